@@ -1,0 +1,1 @@
+"""The shipped recipes, one for each variant. Installed as `ernie_kit.configs`."""

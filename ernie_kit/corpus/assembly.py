@@ -1,0 +1,72 @@
+"""The second pass of preparation, which needs the whole corpus: collocations and the held-out documents."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from ernie_kit.corpus.shards import Shard
+from ernie_kit.corpus.store import SplitWriter
+from ernie_kit.folders import atomic
+from ernie_kit.parallel import map_ahead
+from ernie_kit.text.collocations import Collocations
+from ernie_kit.text.marks import PHRASE, has
+
+MINED_TOKENS = 8_000_000
+"""Collocations come from a sample of this size, spread over the corpus, so memory does not grow with it."""
+
+MOST_HELD_OUT = 1_000_000
+
+
+def mine_collocations(shards: Sequence[Path], tokens: int) -> Collocations:
+    count = min(len(shards), -(-len(shards) * MINED_TOKENS // tokens))
+    sample = [Shard.load(shards[index * len(shards) // count]) for index in range(count)]
+    keys = np.concatenate([shard.keys for shard in sample])
+    return Collocations.mine(keys, np.concatenate([shard.marks for shard in sample]))
+
+
+def holdout_threshold(shards: Sequence[Path], tokens: int, share: float) -> int:
+    """Documents whose hash is below this are held out, so copies of a document stay on one side.
+
+    That is at least one document, unless holding it out would take over half of the corpus.
+    """
+    if not share:
+        return 0
+    lowest = min(int(Shard.load(path).hashes.min(initial=2**32)) for path in shards)
+    threshold = max(int(min(share, MOST_HELD_OUT / tokens) * 2**32), lowest + 1)
+    held = sum(int(shard.sizes[shard.hashes < threshold].sum()) for shard in map(Shard.load, shards))
+    return threshold if held <= tokens / 2 else 0
+
+
+def write_splits(
+    folder: Path,
+    shards: Sequence[Path],
+    collocations: Collocations | None,
+    threshold: int,
+    id_type: str,
+    workers: int,
+) -> tuple[dict[str, dict[str, int]], int]:
+    """Join the shards into the two splits. Returns their files' sizes, and the tokens in collocations."""
+
+    def load(path: Path) -> tuple[Shard, int]:
+        shard = Shard.load(path)
+        before = has(shard.marks, PHRASE).sum()
+        if collocations:
+            collocations.mark(shard.keys, shard.marks)
+        return shard, int(has(shard.marks, PHRASE).sum() - before)
+
+    collocated = 0
+    with (
+        atomic(folder / "train") as train_draft,
+        atomic(folder / "validation") as validation_draft,
+        SplitWriter.create(train_draft, id_type) as train,
+        SplitWriter.create(validation_draft, id_type) as validation,
+        ThreadPoolExecutor(workers) as threads,
+    ):
+        for shard, marked in map_ahead(threads, load, shards, ahead=workers):
+            collocated += marked
+            for writer, chosen in ((train, shard.hashes >= threshold), (validation, shard.hashes < threshold)):
+                tokens = np.repeat(chosen, shard.sizes)
+                writer.append(shard.ids[tokens], shard.marks[tokens], shard.sizes[chosen])
+    return {"train": train.bytes, "validation": validation.bytes}, collocated

@@ -1,0 +1,79 @@
+"""How much of a corpus each masking level covers, and what the vocabulary misses."""
+
+from collections import Counter
+from dataclasses import dataclass, field, fields
+
+import numpy as np
+
+from ernie_kit.text.annotator import Annotation
+from ernie_kit.text.marks import ENTITY, WORD_START, has, level_spans
+from masking.spans import Spans
+
+PHRASE_SOURCES = ("given phrases", "noun chunks", "collocations")
+_KEPT = 200  # Only the head of each list is kept, so its counts are lower bounds on a large corpus.
+
+
+@dataclass(frozen=True)
+class Coverage:
+    documents: int = 0
+    tokens: int = 0
+    words: int = 0
+    unknown_tokens: int = 0
+    name_matches: int = 0
+    sources: dict[str, int] = field(default_factory=dict)
+    """The tokens that each source of entities or phrases marked."""
+    commonest_entities: dict[str, int] = field(default_factory=dict)
+    commonest_unknown: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def measure(cls, annotation: Annotation, unknown_id: int | None) -> "Coverage":
+        encoding, marks = annotation.encoding, annotation.marks
+
+        def commonest(characters: Spans) -> dict[str, int]:
+            texts = (encoding.text[start:end][:40] for start, end in characters.tolist())
+            return dict(Counter(texts).most_common(_KEPT))
+
+        unknown = encoding.offsets[encoding.ids == unknown_id]
+        return cls(
+            documents=int(np.count_nonzero(np.diff(encoding.text_bounds))),
+            tokens=len(marks),
+            words=int(has(marks, WORD_START).sum()),
+            unknown_tokens=len(unknown),
+            name_matches=annotation.name_matches,
+            sources=dict(+annotation.sources),
+            commonest_entities=commonest(encoding.character_spans(level_spans(marks, ENTITY))),
+            commonest_unknown=commonest(unknown),
+        )
+
+    def __add__(self, other: "Coverage") -> "Coverage":
+        pairs = {item.name: (getattr(self, item.name), getattr(other, item.name)) for item in fields(self)}
+        sums = {
+            name: dict((Counter(a) + Counter(b)).most_common(_KEPT)) if isinstance(a, dict) else a + b
+            for name, (a, b) in pairs.items()
+        }
+        return Coverage(**sums)  # type: ignore[arg-type]
+
+    def of(self, level: str) -> dict[str, float]:
+        """The share of all tokens that each source of `entity` or `phrase` marked."""
+        return {
+            source: count / self.tokens
+            for source, count in self.sources.items()
+            if (source in PHRASE_SOURCES) == (level == "phrase")
+        }
+
+    def describe(self) -> str:
+        lines = [f"Corpus: {self.documents:,} documents, {self.tokens:,} tokens, {self.words:,} words"]
+        for level, title in (("entity", "entities"), ("phrase", "phrases")):
+            shares = self.of(level)
+            detail = ", ".join(f"{source} {share:.1%}" for source, share in shares.items()) or "none found"
+            lines.append(f"  {title} cover {sum(shares.values()):.1%} of the tokens ({detail})")
+        if self.commonest_entities:
+            lines.append(f"  commonest entities: {_head(self.commonest_entities)}")
+        if self.unknown_tokens:
+            share = self.unknown_tokens / self.tokens
+            lines.append(f"  unknown to the vocabulary: {share:.2%}, mostly {_head(self.commonest_unknown)}")
+        return "\n".join(lines)
+
+
+def _head(counts: dict[str, int]) -> str:
+    return ", ".join(f"{text!r} ×{count:,}" for text, count in list(counts.items())[:6])

@@ -1,0 +1,118 @@
+"""`prepare`: a corpus in, a store out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ernie_kit.config import CorpusConfig, PathLike, parse_corpus_config
+from ernie_kit.corpus.assembly import holdout_threshold, mine_collocations, write_splits
+from ernie_kit.corpus.coverage import Coverage
+from ernie_kit.corpus.readers import in_groups
+from ernie_kit.corpus.shards import write_shards
+from ernie_kit.corpus.source import Source
+from ernie_kit.corpus.store import MANIFEST, VERSION, Store
+from ernie_kit.folders import atomic, claim, is_claimed, read_manifest, remove, write_manifest
+from ernie_kit.progress import log, progress_bar
+from ernie_kit.text.document import Document
+from kg.errors import InputError
+
+SHARD_CHARACTERS = 1_000_000
+
+
+def prepare(
+    corpus: PathLike | Sequence[PathLike],
+    out: PathLike,
+    *,
+    base: PathLike | None = None,
+    workers: int | None = None,
+    **settings: Any,
+) -> Store:
+    """Tokenize and annotate a corpus into the folder `out`, or reuse what is up to date there.
+
+    `settings` are the `corpus` keys of a recipe, such as `names`, `spacy` and `encoding`.
+    """
+    source = Source(parse_corpus_config(corpus, settings), str(base) if base else None, Path(out))
+    store = build_store(source, Path(out), workers)
+    log.info("%s", store.coverage.describe())
+    return store
+
+
+def prepared_store(config: CorpusConfig) -> Store | None:
+    """The store that `config.paths` names, if it names one and not raw text."""
+    paths = [Path(path).expanduser() for path in config.paths]
+    folders = [path for path in paths if Store.is_at(path) or is_claimed(path, "store")]
+    if not folders:
+        return None
+    if len(config.paths) > 1:
+        raise InputError(f"{folders[0]} is a prepared corpus, and must be the only --corpus.")
+    return Store.open(folders[0])
+
+
+def build_store(source: Source, folder: Path, workers: int | None = None) -> Store:
+    import loky
+
+    workers = workers or loky.cpu_count()
+    if workers < 1:
+        raise InputError("--workers must be at least 1.")
+    fingerprint = source.fingerprint
+    scratch = folder / "shards"
+    with claim(folder, "store"):
+        if Store.is_at(folder) and (store := Store.open(folder)).fingerprint == fingerprint:
+            remove(scratch)
+            return store
+        _keep_only_shards_of(scratch, {"fingerprint": fingerprint, "characters": SHARD_CHARACTERS})
+        shards, coverage = _annotate(source, scratch, workers)
+
+        collocations = mine_collocations(shards, coverage.tokens) if source.annotator.needs_collocations else None
+        threshold = holdout_threshold(shards, coverage.tokens, source.config.holdout)
+        id_type = "<u2" if len(source.annotator.tokenizer.vocabulary) <= 2**16 else "<u4"
+        # An older store stays whole until here. The manifest goes first and comes last.
+        for name in (MANIFEST, "train", "validation", "tokenizer"):
+            remove(folder / name)
+        sizes, collocated = write_splits(folder, shards, collocations, threshold, id_type, workers)
+        with atomic(folder / "tokenizer") as draft:
+            source.pretrained.save_pretrained(draft)
+        coverage += Coverage(sources={"collocations": collocated})
+        content = {"fingerprint": fingerprint, "id_type": id_type, "bytes": sizes, "coverage": asdict(coverage)}
+        write_manifest(folder / MANIFEST, VERSION, content)
+        remove(scratch)
+        return Store.open(folder)
+
+
+def _keep_only_shards_of(scratch: Path, origin: dict[str, Any]) -> None:
+    record = scratch / "origin.json"
+    if record.exists() and read_manifest(record, VERSION) == origin:
+        log.info("Continuing a stopped preparation.")
+        return
+    remove(record)
+    remove(scratch)
+    write_manifest(record, VERSION, origin)
+
+
+def _annotate(source: Source, scratch: Path, workers: int) -> tuple[list[Path], Coverage]:
+    finished_files = 0
+
+    def documents() -> Iterator[Document]:
+        nonlocal finished_files
+        for file in source.files:
+            yield from source.parts(file)
+            finished_files += 1
+
+    paths = (scratch / f"{index:08}.safetensors" for index in count())
+    jobs = zip(paths, in_groups(documents(), SHARD_CHARACTERS), strict=False)
+    shards, coverage = [], Coverage()
+    with progress_bar("Preparing", len(source.files)) as update:
+        for path, measured in write_shards(source.annotator, jobs, workers):
+            shards.append(path)
+            coverage += measured
+            update(finished_files, f"{coverage.documents:,} documents, {coverage.tokens:,} tokens")
+    if not coverage.tokens:
+        raise InputError(f"The corpus is empty: {', '.join(source.config.paths)} holds no text.")
+    if source.names and not coverage.name_matches:
+        raise InputError(
+            f"None of the {len(source.names):,} names in {source.config.names} (such as {source.names[0]!r}) "
+            "occurs in the corpus. Check its language, script and columns, or leave out --names."
+        )
+    return shards, coverage

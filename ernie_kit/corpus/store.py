@@ -1,0 +1,105 @@
+"""The prepared corpus: flat arrays on disk, memory-mapped. docs/formats.md describes the files."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ernie_kit.corpus.coverage import Coverage
+from ernie_kit.folders import read_manifest
+from ernie_kit.text.marks import SENTENCE_START, Marks, has
+from kg.errors import InputError
+from masking.spans import Ints
+
+VERSION = 1
+MANIFEST = "store.json"
+
+
+def _dtypes(id_type: str) -> dict[str, str]:
+    return {"ids": id_type, "marks": "u1", "sentences": "<i8", "documents": "<i8"}
+
+
+@dataclass(frozen=True)
+class Split:
+    """The training or the held-out documents, end to end, without special tokens."""
+
+    ids: NDArray[np.unsignedinteger[Any]]
+    marks: Marks
+    sentences: Ints
+    """Each sentence's first token, and then the number of tokens."""
+    documents: Ints
+    """Likewise for documents."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def document_at(self, tokens: Ints) -> Ints:
+        return np.searchsorted(self.documents, tokens, side="right") - 1
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+    train: Split
+    validation: Split
+    coverage: Coverage
+    fingerprint: dict[str, Any]
+    """Everything that the content depends on."""
+
+    @staticmethod
+    def is_at(folder: Path) -> bool:
+        return (folder / MANIFEST).is_file()
+
+    @classmethod
+    def open(cls, folder: Path | str) -> "Store":
+        folder = Path(folder)
+        if not cls.is_at(folder):
+            raise InputError(f"{folder} is not a finished store. Run `ernie-kit prepare` to finish it.")
+        manifest = read_manifest(folder / MANIFEST, VERSION)
+        splits = []
+        for split in ("train", "validation"):
+            arrays: dict[str, Any] = {}
+            for name, dtype in _dtypes(manifest["id_type"]).items():
+                file, size = folder / split / f"{name}.bin", manifest["bytes"][split][name]
+                if not file.is_file() or file.stat().st_size != size:
+                    raise InputError(f"{file} is damaged. Delete {folder}, and prepare it again.")
+                arrays[name] = np.asarray(np.memmap(file, dtype, "r")) if size else np.zeros(0, dtype)
+            splits.append(Split(**arrays))
+        return cls(folder, splits[0], splits[1], Coverage(**manifest["coverage"]), manifest["fingerprint"])
+
+    @property
+    def tokenizer_folder(self) -> Path:
+        return self.folder / "tokenizer"
+
+
+class SplitWriter:
+    """Appends documents to a split's files."""
+
+    def __init__(self, files: dict[str, BinaryIO], id_type: str) -> None:
+        self._files, self._dtypes = files, _dtypes(id_type)
+        self._tokens = 0
+        self.bytes = dict.fromkeys(files, 0)
+
+    @classmethod
+    @contextmanager
+    def create(cls, folder: Path, id_type: str) -> Iterator["SplitWriter"]:
+        folder.mkdir()
+        with ExitStack() as stack:
+            files = {name: stack.enter_context((folder / f"{name}.bin").open("wb")) for name in _dtypes(id_type)}
+            writer = cls(dict(files), id_type)
+            yield writer
+            writer._write(sentences=[writer._tokens], documents=[writer._tokens])
+
+    def append(self, ids: NDArray[Any], marks: Marks, sizes: Ints) -> None:
+        """Add documents of the given sizes."""
+        sentences = self._tokens + np.flatnonzero(has(marks, SENTENCE_START))
+        self._write(ids=ids, marks=marks, sentences=sentences, documents=self._tokens + np.cumsum(sizes) - sizes)
+        self._tokens += len(ids)
+
+    def _write(self, **arrays: Any) -> None:
+        for name, array in arrays.items():
+            self.bytes[name] += self._files[name].write(np.asarray(array, self._dtypes[name]).tobytes())

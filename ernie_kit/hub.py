@@ -1,0 +1,22 @@
+"""Finding a model's files, in a folder or on the Hugging Face hub."""
+
+from pathlib import Path
+
+from kg.errors import InputError
+
+
+def find_file(model: str, *names: str) -> Path:
+    """The first of the named files that the model has, downloaded if need be."""
+    from transformers.utils.hub import cached_file
+
+    for name in names:
+        try:
+            found = cached_file(model, name, _raise_exceptions_for_missing_entries=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"Cannot load '{model}': it is not a folder, and the hub did not serve it. Check the name "
+                f"and your connection, or give a downloaded folder. ({str(error).splitlines()[0]})"
+            ) from error
+        if found:
+            return Path(found)
+    raise InputError(f"'{model}' has no {' or '.join(names)}. Give a model saved by `transformers`.")

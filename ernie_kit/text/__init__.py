@@ -1,0 +1,1 @@
+"""From raw text to tokens that know their word, sentence, phrase and entity."""

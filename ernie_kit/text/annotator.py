@@ -1,0 +1,123 @@
+"""Documents to marked tokens: every source of entities and phrases, reconciled."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ernie_kit.text.collocations import Collocations, Keys, word_keys
+from ernie_kit.text.document import Document, Span
+from ernie_kit.text.encoding import Encoding
+from ernie_kit.text.entities import NameFinder, proper_nouns
+from ernie_kit.text.marks import ENTITY, PHRASE, SENTENCE_START, TEXT, WORD_START, Marks, mark_spans
+from ernie_kit.text.spacy_pipeline import SpacyPipeline
+from ernie_kit.text.tokenizer import Tokenizer
+from masking.spans import Spans, as_spans, first_come, lengths
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """Documents as one run of marked tokens. Collocations come later, once the corpus has been seen."""
+
+    encoding: Encoding
+    marks: Marks
+    sources: Counter[str]
+    """The tokens that each source marked."""
+    name_matches: int
+    """Mentions of the user's names, those that lost to another source included."""
+
+    @cached_property
+    def word_keys(self) -> Keys:
+        return word_keys(self.encoding, self.marks)
+
+
+class Annotator:
+    """Finds entities and phrases. No two overlap: an earlier source wins, and then the longer span.
+
+    The sources, in order: the documents' own entities, hyperlinks, `names`, the `spacy` pipeline's entities,
+    jieba's proper nouns, the documents' own phrases, and the pipeline's noun chunks. jieba's tags are rough,
+    so unless `tags` says otherwise they serve only documents that have no other source of entities.
+    """
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        *,
+        names: Iterable[str] = (),
+        spacy: str | None = None,
+        tags: bool | None = None,
+    ) -> None:
+        self.tokenizer = tokenizer
+        self.names = list(names)
+        self.spacy = spacy
+        self.tags = tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not hasattr(Annotator, name)}
+
+    @cached_property
+    def pipeline(self) -> SpacyPipeline | None:
+        return SpacyPipeline(self.spacy) if self.spacy else None
+
+    @property
+    def needs_collocations(self) -> bool:
+        return self.pipeline is None or not self.pipeline.has_chunks
+
+    @cached_property
+    def _find_names(self) -> NameFinder:
+        return NameFinder(self.names)
+
+    def annotate(self, documents: Sequence[Document], encoding: Encoding | None = None) -> Annotation:
+        """Mark the documents' tokens. Pass their `encoding` if you have it already."""
+        if encoding is None:
+            encoding = self.tokenizer.encode(*(document.text for document in documents))
+        found = self._find(documents, encoding)
+        spans = np.concatenate([_longest_first(encoding.token_spans(spans)) for _, _, spans in found])
+        source = np.repeat(np.arange(len(found)), [len(spans) for _, _, spans in found])
+        kept = first_come(spans, len(encoding))
+
+        marks = TEXT + WORD_START * encoding.word_starts + SENTENCE_START * encoding.sentence_starts
+        marks = marks.astype(np.uint8)
+        sources: Counter[str] = Counter()
+        for index, (name, level, _) in enumerate(found):
+            won = spans[kept & (source == index)]
+            mark_spans(marks, won, level)
+            sources[name] += int(lengths(won).sum())
+        return Annotation(encoding, marks, sources, sum(len(s) for name, _, s in found if name == "names"))
+
+    def mine(self, sample: Annotation) -> Collocations | None:
+        """The sample's collocations, unless the spaCy pipeline gives the phrases."""
+        return Collocations.mine(sample.word_keys, sample.marks) if self.needs_collocations else None
+
+    def _find(self, documents: Sequence[Document], encoding: Encoding) -> list[tuple[str, int, Spans]]:
+        starts = encoding.text_starts
+
+        def given(spans: Iterable[Sequence[Span]]) -> Spans:
+            shifted = zip(starts.tolist(), spans, strict=True)
+            return as_spans([(start + a, start + b) for start, own in shifted for a, b in own])
+
+        named = chunks = tagged = as_spans()
+        if self.pipeline:
+            named, chunks = self.pipeline([document.text for document in documents], starts)
+        if self.tags:
+            tagged = proper_nouns(encoding.text)
+        elif self.tags is None and not self.names and not self.pipeline:
+            tagged = proper_nouns(encoding.text)
+            bare = np.array([not (document.entities or document.links) for document in documents], dtype=bool)
+            tagged = tagged[bare[np.searchsorted(starts, tagged[:, 0], side="right") - 1]]
+        return [
+            ("given entities", ENTITY, given(document.entities for document in documents)),
+            ("hyperlinks", ENTITY, given(document.links for document in documents)),
+            ("names", ENTITY, self._find_names(encoding) if self.names else as_spans()),
+            ("spaCy entities", ENTITY, named),
+            ("jieba tags", ENTITY, tagged),
+            ("given phrases", PHRASE, given(document.phrases for document in documents)),
+            ("noun chunks", PHRASE, chunks),
+        ]
+
+
+def _longest_first(spans: Spans) -> Spans:
+    return spans.take(np.lexsort((spans[:, 0], -lengths(spans))), axis=0)

@@ -1,0 +1,120 @@
+"""Phrases with no model: runs of words that a corpus puts together far more often than chance would."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ernie_kit.text.encoding import Encoding
+from ernie_kit.text.function_words import FUNCTION_WORDS
+from ernie_kit.text.marks import ENTITY, PHRASE, SENTENCE_START, Marks, has, mark_spans, word_spans
+from kg.characters import fold, to_codes
+from masking.spans import Ints, Spans, count_inside, first_come, lengths, positions
+
+Keys = NDArray[np.uint64]
+"""A hash for each word: 0 if no phrase may hold it, odd for a function word."""
+
+LONGEST = 4
+LEAST_ASSOCIATION = 0.4
+SMALL_CORPUS = 20_000
+"""Below this many words two occurrences make a phrase; from there on, three."""
+
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def word_keys(encoding: Encoding, marks: Marks) -> Keys:
+    """Hash each word by its folded characters. Punctuation, numbers and the words of spans get 0."""
+    words = word_spans(marks)
+    characters = encoding.character_spans(words)
+    codes = fold(to_codes(encoding.text))
+    keys = _hash(codes, characters)
+    keys |= np.isin(keys, _function_keys())
+    barred = count_inside(characters, np.strings.isalpha(codes.view("<U1"))) == 0
+    keys[barred | has(marks[words[:, 0]], ENTITY | PHRASE)] = 0
+    return keys
+
+
+@dataclass(frozen=True)
+class Collocations:
+    """The phrases of a corpus, scored by normalised pointwise mutual information (Bouma 2009).
+
+    For n words, `npmi = log(p(w1…wn) / (p(w1)…p(wn))) / (-(n - 1) log p(w1…wn))`: 0 by chance, and 1 for
+    words that only occur together.
+    """
+
+    hashes: Keys
+    scores: NDArray[np.float64]
+
+    @classmethod
+    def mine(cls, keys: Keys, marks: Marks) -> "Collocations":
+        words, counts = np.unique(keys, return_counts=True)
+        hashes, scores = [], []
+        for size, starts, grams in _candidates(keys, marks, word_spans(marks)):
+            distinct, first, together = np.unique(grams, return_index=True, return_counts=True)
+            frequent = together >= (2 if len(keys) < SMALL_CORPUS else 3)
+            members = keys[starts[first[frequent], None] + np.arange(size)]
+            apart = np.log(counts[np.searchsorted(words, members)] / len(keys)).sum(axis=1)
+            joint = np.log(together[frequent] / len(keys))
+            npmi = (joint - apart) / (-(size - 1) * joint)
+            hashes.append(distinct[frequent][npmi >= LEAST_ASSOCIATION])
+            scores.append(npmi[npmi >= LEAST_ASSOCIATION])
+        order = np.argsort(np.concatenate(hashes))
+        return cls(np.concatenate(hashes)[order], np.concatenate(scores)[order])
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def mark(self, keys: Keys, marks: Marks) -> None:
+        """Mark the phrases that occur. Where they overlap, the strongest wins, and then the longest."""
+        if not len(self):
+            return
+        words = word_spans(marks)
+        found, strength = [], []
+        for size, starts, grams in _candidates(keys, marks, words):
+            at = np.searchsorted(self.hashes, grams) % len(self)
+            known = self.hashes[at] == grams
+            found.append(np.stack([starts[known], starts[known] + size], axis=1))
+            strength.append(self.scores[at[known]].round(6) + size * 1e-7)
+        spans = np.concatenate(found)[np.argsort(-np.concatenate(strength), kind="stable")]
+        spans = spans[first_come(spans, len(keys))]
+        mark_spans(marks, np.stack([words[spans[:, 0], 0], words[spans[:, 1] - 1, 1]], axis=1), PHRASE)
+
+
+def _candidates(keys: Keys, marks: Marks, words: Spans) -> Iterator[tuple[int, Ints, Keys]]:
+    """For each length, the first word and hash of each run in a sentence with a content word at both ends."""
+    content = (keys != 0) & (keys & 1 == 0)
+    joins = np.append((keys != 0) & ~has(marks[words[:, 0]], SENTENCE_START), False)
+    starts = np.flatnonzero(content)
+    grams = keys[starts]
+    for size in range(2, LONGEST + 1):
+        grows = joins[starts + size - 1]
+        starts = starts[grows]
+        grams = _scramble(grams[grows]) + keys[starts + size - 1]
+        closed = content[starts + size - 1]
+        yield size, starts[closed], grams[closed]
+
+
+def _hash(codes: NDArray[np.uint32], spans: Spans) -> Keys:
+    """An even hash of each span's characters."""
+    at, sizes = positions(spans), lengths(spans)
+    place = (at - np.repeat(spans[:, 0], sizes)).astype(np.uint64)
+    sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(_scramble(place << np.uint64(21) | codes[at]))])
+    ends = np.cumsum(sizes)
+    keys: Keys = (sums[ends] - sums[ends - sizes]) << np.uint64(1)
+    return keys
+
+
+def _scramble(values: Keys) -> Keys:
+    for _ in range(2):
+        values = values * _MULTIPLIER
+        values ^= values >> np.uint64(31)
+    return values
+
+
+@cache
+def _function_keys() -> Keys:
+    words = sorted(FUNCTION_WORDS)
+    ends = np.cumsum([len(word) for word in words])
+    return _hash(to_codes("".join(words)), np.stack([np.append(0, ends[:-1]), ends], axis=1))

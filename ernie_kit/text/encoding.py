@@ -1,0 +1,74 @@
+"""Tokenized text, and the one mapping from character spans to tokens."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import sentencex
+
+from masking.spans import Flags, Ints, Spans, lengths
+
+# A line break ends a sentence, unless the line was only wrapped.
+_PARAGRAPH = re.compile(r"(?:[^\n]+(?:\n(?=[a-z]))?)+")
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """One or more texts as tokens, without special ones. `text` is the texts with a blank line between."""
+
+    text: str
+    ids: Ints
+    offsets: Spans
+    """Each token's characters in `text`."""
+    word_starts: Flags
+    """Whether a token opens a word."""
+    breaks: Flags
+    """Whether a span may open at a token: at a word, and between any two Chinese characters."""
+    word_edges: Flags
+    """Whether a word opens or closes before each character, and at the end of `text`."""
+    text_starts: Ints
+    """Each text's first character."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def word_ids(self) -> Ints:
+        return np.cumsum(self.word_starts) - 1
+
+    @cached_property
+    def text_bounds(self) -> Ints:
+        """Each text's first token, and then the number of tokens."""
+        return np.append(np.searchsorted(self.offsets[:, 0], self.text_starts), len(self))
+
+    @cached_property
+    def sentence_starts(self) -> Flags:
+        """Whether a token opens a sentence."""
+        # sentencex's English rules also know Chinese full stops and quotes, so they serve mixed text.
+        characters = [
+            paragraph.start() + sentence["start_index"]
+            for paragraph in _PARAGRAPH.finditer(self.text)
+            for sentence in sentencex.get_sentence_boundaries("en", paragraph[0])
+        ]
+        starts = np.zeros(len(self) + 1, dtype=bool)
+        starts[np.searchsorted(self.offsets[:, 0], characters)] = starts[self.text_bounds] = True
+        return starts[:-1] & self.word_starts
+
+    def token_spans(self, characters: Spans) -> Spans:
+        """The tokens under each character span, widened to whole words in a spaced script.
+
+        So `[infection]s` takes its plural ending. A span with no token comes back empty.
+        """
+        first = np.searchsorted(self.offsets[:, 1], characters[:, 0], side="right")
+        end = np.searchsorted(self.offsets[:, 0], characters[:, 1])
+        breaks = np.flatnonzero(np.append(self.breaks, True))
+        spans = np.stack(
+            [breaks[np.searchsorted(breaks, first, side="right") - 1], breaks[np.searchsorted(breaks, end)]],
+            axis=1,
+        )
+        spans[(first >= end) | (lengths(characters) <= 0)] = 0
+        return spans
+
+    def character_spans(self, tokens: Spans) -> Spans:
+        return np.stack([self.offsets[tokens[:, 0], 0], self.offsets[tokens[:, 1] - 1, 1]], axis=1)

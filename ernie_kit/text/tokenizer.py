@@ -1,0 +1,157 @@
+"""The one word-aware tokenizer."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import tokenizers
+from tokenizers.decoders import DecodeStream
+
+from ernie_kit.text.encoding import Encoding
+from ernie_kit.text.pieces import GAP, split_pieces, text_starts
+from ernie_kit.text.segmenters import ChineseRuns, Segmenter
+from ernie_kit.text.vocabulary import PLACEHOLDER, load_pretrained
+from kg.characters import HAN, HAN_CLASS, LETTER, SPACE, kinds, to_codes
+from kg.errors import InputError
+from masking import load_plugin
+from masking.spans import Ints, Spans, as_spans
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+_HAN_WORD = re.compile(f"[{HAN_CLASS}]{{2,}}")
+_SPACED_HAN = re.compile(f" [{HAN_CLASS}]")
+
+
+class Tokenizer:
+    """Gives a `transformers` tokenizer's ids, with true offsets, words and sentences.
+
+    `[MASK]` or `[SEP]` in a text stays text. It pickles whole, and needs no `transformers` once built.
+    """
+
+    def __init__(
+        self, pretrained: PreTrainedTokenizerBase, *, names: Iterable[str] = (), segmenter: str = "jieba"
+    ) -> None:
+        """The Chinese parts of `names` join the segmenter's dictionary."""
+        backend = getattr(pretrained, "backend_tokenizer", None)
+        if backend is None:
+            raise InputError(
+                f"{type(pretrained).__name__} gives no offsets, so its words cannot be found. "
+                "Use a fast tokenizer: one with a tokenizer.json."
+            )
+        if pretrained.mask_token_id is None:
+            raise InputError(f"{type(pretrained).__name__} has no mask token. Use a masked language model's.")
+        try:
+            self._definition: str = backend.to_str()
+        except Exception as error:  # `tokenizers` raises nothing narrower.
+            raise InputError(f"{type(pretrained).__name__} cannot be copied: {error}") from error
+        self._segmenter_class = load_plugin("ernie_kit.segmenters", segmenter)
+        self._words = sorted(set(_HAN_WORD.findall(" ".join(names))))
+        self.mask_id: int = pretrained.mask_token_id
+        self.cls_id: int = pretrained.cls_token_id
+        self.sep_id: int = pretrained.sep_token_id
+        self.unknown_id: int | None = pretrained.unk_token_id
+        self.special_ids = frozenset(pretrained.all_special_ids) - {self.unknown_id}
+
+    @classmethod
+    def from_pretrained(cls, base: str, *, names: Iterable[str] = (), segmenter: str = "jieba") -> Tokenizer:
+        """The tokenizer of a model on the hub or in a folder."""
+        return cls(load_pretrained(str(base)), names=names, segmenter=segmenter)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not hasattr(Tokenizer, name)}
+
+    def encode(self, *texts: str) -> Encoding:
+        """Tokenize one text, or many at once, which is faster."""
+        ids, offsets = split_pieces(self._backend, texts)
+        return self._find_words(texts, ids, offsets)
+
+    def decode(self, *rows: Sequence[int]) -> Encoding:
+        """The text and words of rows that are already tokenized, and hold no special tokens."""
+        pieces = [self._spell(row) for row in rows]
+        texts = ["".join(row) for row in pieces]
+        offsets = [as_spans()]
+        for start, row in zip(text_starts(texts), pieces, strict=True):
+            bounds = np.cumsum([start, *map(len, row)])
+            # A token that holds only the first bytes of a character spells nothing, and shares the next's.
+            offsets.append(np.stack([bounds[:-1], np.maximum(bounds[1:], bounds[:-1] + 1)], axis=1))
+        ids = np.array([token for row in rows for token in row], dtype=np.int64)
+        return self._find_words(texts, ids, np.concatenate(offsets))
+
+    @cached_property
+    def vocabulary(self) -> list[str]:
+        """Each id's token."""
+        tokens = {index: token for token, index in self._backend.get_vocab().items()}
+        return [tokens.get(index, "") for index in range(max(tokens) + 1)]
+
+    @cached_property
+    def ordinary_ids(self) -> Ints:
+        """The ids that may stand in for a hidden token: no special or unused one."""
+        ordinary = np.array([bool(token) and not PLACEHOLDER.fullmatch(token) for token in self.vocabulary])
+        ordinary[list(self.special_ids)] = False
+        return np.flatnonzero(ordinary)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for tokenizers that give the same ids."""
+        backend = self._backend
+        rules = [type(backend.model).__name__, repr(backend.normalizer), repr(backend.pre_tokenizer)]
+        # Unset, `strip_accents` follows `lowercase`; the two spellings must not look different.
+        probe = backend.normalizer.normalize_str("Éé") if backend.normalizer else ""
+        rules[1] = re.sub(r"strip_accents=\w+", probe, rules[1])
+        return hashlib.sha256(repr([rules, self.vocabulary]).encode()).hexdigest()
+
+    @cached_property
+    def _backend(self) -> tokenizers.Tokenizer:
+        backend: tokenizers.Tokenizer = tokenizers.Tokenizer.from_str(self._definition)
+        backend.no_padding()
+        backend.no_truncation()
+        backend.encode_special_tokens = True
+        return backend
+
+    @cached_property
+    def _segmenter(self) -> Segmenter:
+        segmenter: Segmenter = self._segmenter_class(self._words)
+        return segmenter
+
+    @cached_property
+    def _continues_word(self) -> np.typing.NDArray[np.bool_]:
+        prefix = getattr(self._backend.model, "continuing_subword_prefix", None)
+        return np.array([bool(prefix) and token.startswith(prefix or "") for token in self.vocabulary])
+
+    def _spell(self, row: Sequence[int]) -> list[str]:
+        stream = DecodeStream(skip_special_tokens=False)
+        pieces = [stream.step(self._backend, token) or "" for token in row]
+        if isinstance(self._backend.model, tokenizers.models.WordPiece):
+            # Its decoder spaces out Chinese characters, which would make each a word.
+            pieces = [piece[1:] if _SPACED_HAN.match(piece) else piece for piece in pieces]
+        return ["\ufffd" if token == self.unknown_id else p for token, p in zip(row, pieces, strict=True)]
+
+    def _find_words(self, texts: Sequence[str], ids: Ints, offsets: Spans) -> Encoding:
+        """Words come from the characters, not from marks such as `##` or `Ġ`, so any tokenizer has them."""
+        text = GAP.join(texts)
+        codes = to_codes(text)
+        kind = np.pad(kinds(codes), 1, constant_values=SPACE)
+        before, after = kind[:-1], kind[1:]
+        separable = (before < LETTER) | (after < LETTER)
+        word_edges = separable & ((before != HAN) | (after != HAN))
+        if (chinese := ChineseRuns(codes)).text:
+            word_edges[chinese.locate(self._segmenter.cut(chinese.text))] = True
+
+        # Some tokenizers count the space before a word as part of its first token.
+        start, end = np.minimum(offsets, len(codes)).T
+        start = start + ((after[start] == SPACE) & (end - start > 1))
+        breaks = separable[start] & ~self._continues_word[ids]
+        breaks[1:] &= start[1:] >= end[:-1]
+        starts = text_starts(texts)
+        encoding = Encoding(
+            text, ids, np.stack([start, end], axis=1), breaks & word_edges[start], breaks, word_edges, starts
+        )
+        firsts = encoding.text_bounds[encoding.text_bounds < len(ids)]
+        encoding.word_starts[firsts] = encoding.breaks[firsts] = True
+        return encoding

@@ -1,0 +1,78 @@
+"""Text as an array of code points, with the kind and the folded form of each."""
+
+import unicodedata
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+Codes = NDArray[np.uint32]
+
+SPACE, SYMBOL, HAN, LETTER, CAPITAL = range(5)
+"""Kinds of character. `LETTER` and above make up the words of spaced scripts, digits and accents included."""
+
+HAN_RANGES = (
+    (0x3400, 0x4DBF),
+    (0x4E00, 0x9FFF),
+    (0xF900, 0xFAFF),
+    (0x20000, 0x2A6DF),
+    (0x2A700, 0x2B81F),
+    (0x2B920, 0x2CEAF),
+    (0x2F800, 0x2FA1F),
+)
+"""The characters that BERT's normalizer in `tokenizers` sets apart, one to a token."""
+
+HAN_CLASS = "".join(f"{chr(first)}-{chr(last)}" for first, last in HAN_RANGES)
+"""The same, for the inside of a regular expression's brackets."""
+
+_PLANE = 0x10000
+_ACCENTED_LATIN = range(0xC0, 0x250)
+
+
+def to_codes(text: str) -> Codes:
+    return np.frombuffer(text.encode("utf-32-le"), dtype=np.uint32)
+
+
+def to_text(codes: Codes) -> str:
+    return codes.tobytes().decode("utf-32-le")
+
+
+def kinds(codes: Codes) -> NDArray[np.uint8]:
+    return _kind_table()[codes]
+
+
+def fold(codes: Codes) -> Codes:
+    """Lower case, normal width, straight quotes and no Latin accents, one character for one."""
+    return _fold_table()[codes]
+
+
+@cache
+def _kind_table() -> NDArray[np.uint8]:
+    table = np.full(0x11 * _PLANE, SYMBOL, dtype=np.uint8)
+    table[:_PLANE] = [_kind(chr(code)) for code in range(_PLANE)]
+    for first, last in HAN_RANGES:
+        table[first : last + 1] = HAN
+    return table
+
+
+def _kind(character: str) -> int:
+    if character.isspace():
+        return SPACE
+    category = unicodedata.category(character)
+    if category == "Lu":
+        return CAPITAL
+    return LETTER if category[0] in "LMN" else SYMBOL
+
+
+@cache
+def _fold_table() -> Codes:
+    table = np.arange(0x11 * _PLANE, dtype=np.uint32)
+    for code in (*range(0x2000), *range(0xFF00, 0xFF60)):
+        if code in _ACCENTED_LATIN:
+            plain = unicodedata.normalize("NFD", chr(code))[0]
+        else:
+            plain = unicodedata.normalize("NFKC", chr(code))
+        if len(plain.lower()) == 1:
+            table[code] = ord(plain.lower())
+    table[to_codes("‘’“”–・•‧")] = to_codes("''\"\"-···")
+    return table

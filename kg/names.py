@@ -1,0 +1,115 @@
+"""Reading a names file."""
+
+import csv
+import re
+from pathlib import Path
+
+from kg.errors import InputError
+from kg.files import read_lines
+
+Names = dict[str, list[str]]
+"""Each entity's id, with its name and then its aliases."""
+
+_COLUMN_WORDS = {
+    "id": "id|qid|entity_id|编号",
+    "name": "names?|labels?|terms?|words?|entity|entities|名称|名字|实体|词|词语|术语",
+    "alias": r"alias(es)?[ _]?\d*|别名\d*",
+    "count": "counts?|freq|frequency|df|词频|频次|次数",
+}
+_COUNT = re.compile(r"\d[\d.,]*")
+_WIKIDATA_ID = re.compile(r"[QP]\d+")
+_TITLE_ROWS = 5
+
+Row = tuple[int, list[str]]
+"""A line's number and its cells."""
+
+
+def read_names(path: Path, encoding: str = "utf-8") -> Names:
+    """Read one name a line, `id<TAB>name<TAB>alias…` or `name<TAB>count`.
+
+    The form is decided for the whole file, since `Q131390<TAB>300` names a film. A header decides it outright.
+    Without ids, a name is its own id.
+    """
+    rows = _split(path, list(read_lines(path, encoding)))
+    columns, rows = _take_header(rows)
+    columns = columns or _infer_columns(path, rows)
+    names: Names = {}
+    for _, cells in rows:
+        roles = columns + ["alias"] * (len(cells) - len(columns))
+        row = [(role, cell) for role, cell in zip(roles, cells, strict=False) if cell]
+        if found := [cell for role, cell in row if role in ("name", "alias")]:
+            names.setdefault(dict(row).get("id", found[0]), []).extend(found)
+    if not names:
+        raise InputError(f"{path} holds no names. Give one name a line, or id<TAB>name<TAB>alias…")
+    return names
+
+
+def _split(path: Path, lines: list[str]) -> list[Row]:
+    numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+    delimiter = _delimiter(path, [line for _, line in numbered])
+    rows = []
+    for number, line in numbered:
+        if delimiter == "\t":  # Quotes stay as typed: "Weird Al" Yankovic.
+            cells = line.split("\t")
+        else:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        cells = [cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            rows.append((number, cells))
+    return rows
+
+
+def _delimiter(path: Path, lines: list[str]) -> str:
+    """Names hold commas ("Boston, MA"), so a comma parts cells only where the file shows itself a table."""
+    if any("\t" in line.strip() for line in lines):
+        return "\t"
+    delimiter = max(",;", key=lambda mark: sum(mark in line for line in lines))
+    table = [line.split(delimiter) for line in lines if delimiter in line]
+    keyed = sum(bool(_WIKIDATA_ID.fullmatch(c[0].strip()) or _COUNT.fullmatch(c[-1].strip())) for c in table)
+    headed = any(_header(cells) for cells in table[:_TITLE_ROWS])
+    return delimiter if ".csv" in path.suffixes or headed or keyed > 0.9 * len(lines) else "\t"
+
+
+def _header(cells: list[str]) -> list[str]:
+    """The role of each column if the cells are all column words, one of them for the name."""
+    roles = [
+        role
+        for cell in cells
+        for role, words in _COLUMN_WORDS.items()
+        if re.fullmatch(words, cell.strip('" '), re.IGNORECASE)
+    ]
+    if roles.count("name") > 1 and "id" not in roles:  # entity, name
+        roles[roles.index("name")] = "id"
+    return roles if len(roles) == len(cells) and "name" in roles else []
+
+
+def _take_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
+    """The header's roles and the rows below it. One-cell rows above a wider header are the table's title."""
+    for index, (_, cells) in enumerate(rows[:_TITLE_ROWS]):
+        if (roles := _header(cells)) and (len(cells) > 1 or index == 0):
+            return roles, rows[index + 1 :]
+        if len(cells) > 1:
+            break
+    return [], rows
+
+
+def _infer_columns(path: Path, rows: list[Row]) -> list[str]:
+    wide = [(number, cells) for number, cells in rows if len(cells) > 1]
+    if not wide:
+        return ["name"]
+    numbers = sum(len(cells) == 2 and bool(_COUNT.fullmatch(cells[1])) for _, cells in wide)
+    if numbers > len(wide) / 2 and not all(_WIKIDATA_ID.fullmatch(cells[0]) for _, cells in wide):
+        # Counts are not used, so a smudged one such as "3?" does no harm.
+        odd = [row for row in wide if len(row[1]) > 2 or not row[1][1][0].isdigit()]
+        columns, form = ["name", "count"], "name<TAB>count"
+    else:
+        odd = [row for row in rows if len(row[1]) == 1 and not _WIKIDATA_ID.fullmatch(row[1][0])]
+        columns, form = ["id", "name"], "id<TAB>name"
+    if odd:
+        raise InputError(
+            f"{path}, line {odd[0][0]}: '{odd[0][1][-1]}' does not fit the other lines, which are {form}. "
+            "Mend the line, or add a header that names the columns (id, name, alias, count)."
+        )
+    return columns

@@ -1,0 +1,25 @@
+"""Which tokens to hide. NumPy only.
+
+A strategy is a function `(stream, rate, rng) -> selection`; `corrupt` turns its selection into a model's input.
+"""
+
+from masking.contract import check_strategy
+from masking.corruption import corrupt
+from masking.plugins import PluginError, load_plugin, load_strategy
+from masking.spans import Spans
+from masking.strategies import draw, mix
+from masking.stream import Selection, Strategy, Stream
+
+__all__ = [
+    "PluginError",
+    "Selection",
+    "Spans",
+    "Strategy",
+    "Stream",
+    "check_strategy",
+    "corrupt",
+    "draw",
+    "load_plugin",
+    "load_strategy",
+    "mix",
+]

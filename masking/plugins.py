@@ -1,0 +1,47 @@
+"""Finding a plugin by its entry point's name, or as `module:object`."""
+
+import pkgutil
+import sys
+from functools import partial
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from masking.spans import as_spans
+from masking.stream import Strategy, Stream
+
+
+class PluginError(ValueError):
+    """A plugin cannot be found, or does not take the options given."""
+
+
+def load_plugin(group: str, name: str) -> Any:
+    """The entry point `name` of `group`, or the object `module:object`, whose module may be in this folder."""
+    if ":" not in name:
+        installed = entry_points(group=group)
+        if name not in installed.names:
+            raise PluginError(
+                f"'{name}' is not one of {', '.join(sorted(installed.names))} ({group}). "
+                "Name your own as module:object."
+            )
+        return installed[name].load()
+    sys.path.append(str(Path.cwd()))
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise PluginError(f"Cannot load '{name}': {error}") from error
+    finally:
+        sys.path.remove(str(Path.cwd()))
+
+
+def load_strategy(name: str, **options: Any) -> Strategy:
+    """The strategy `name` with its keyword options bound. It is tried once, so bad options fail here."""
+    function = load_plugin("ernie_kit.masking", name)
+    trial = Stream(np.arange(2), as_spans([(0, 1), (1, 2)])), 0.15, np.random.default_rng(0)
+    try:
+        function(*trial, **options)
+    except (TypeError, ValueError) as error:
+        raise PluginError(f"Masking strategy '{name}': {error}") from error
+    return partial(function, **options)
