@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ernie_kit.corpus.preview import tokenize as tokenize
     from ernie_kit.text.tokenizer import Tokenizer as Tokenizer
     from ernie_kit.training.demo import demo as demo
+    from ernie_kit.training.pretraining import plan_pretraining as plan_pretraining
     from ernie_kit.training.pretraining import pretrain as pretrain
 
 # Imported on first use, so that `ernie-kit --help` and the preparation workers do not wait for torch.
@@ -20,12 +21,23 @@ _MODULES = {
     "Tokenizer": "text.tokenizer",
     "demo": "training.demo",
     "mask": "corpus.preview",
+    "plan_pretraining": "training.pretraining",
     "prepare": "corpus.preparation",
     "pretrain": "training.pretraining",
     "tokenize": "corpus.preview",
 }
 
-__all__ = ["InputError", "MaskingCollator", "Tokenizer", "demo", "mask", "prepare", "pretrain", "tokenize"]
+__all__ = [
+    "InputError",
+    "MaskingCollator",
+    "Tokenizer",
+    "demo",
+    "mask",
+    "plan_pretraining",
+    "prepare",
+    "pretrain",
+    "tokenize",
+]
 
 
 def __getattr__(name: str) -> Any:

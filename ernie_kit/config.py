@@ -43,7 +43,9 @@ class Section(BaseModel):
         for key in values if isinstance(values, dict) else ():
             if key not in cls.model_fields:
                 close = difflib.get_close_matches(str(key), cls.model_fields, n=1)
-                hint = f"Did you mean '{close[0]}'?" if close else f"The keys are {', '.join(cls.model_fields)}."
+                hint = (
+                    f"Did you mean '{close[0]}'?" if close else f"The keys are {', '.join(cls.model_fields)}."
+                )
                 raise ValueError(f"unknown key '{key}'. {hint}")
         return values
 
@@ -57,19 +59,19 @@ class CorpusConfig(Section):
     encoding: str = "utf-8"
     names_encoding: str | None = None
     text_field: str = "text"
-    holdout: float = Field(0.05, ge=0, le=0.5)
-    vocabulary_size: int = Field(16_000, ge=100)
+    holdout: float = Field(default=0.05, ge=0, le=0.5)
+    vocabulary_size: int = Field(default=16_000, ge=100)
 
 
 class MaskingConfig(Section):
     strategy: str = "knowledge"
     options: dict[str, Any] = {}
-    rate: float = Field(0.15, gt=0, lt=1)
+    rate: float = Field(default=0.15, gt=0, lt=1)
     per_token: bool = False
 
 
 class StageConfig(Section):
-    share: float = Field(1.0, gt=0)
+    share: float = Field(default=1.0, gt=0)
     strategy: str | None = None
 
 
@@ -80,11 +82,11 @@ class TrainingConfig(Section):
     lr: Amount | None = None
     warmup: Share = 0.1
     weight_decay: Amount = 0.01
-    clip: float = Field(1.0, gt=0)
+    clip: float = Field(default=1.0, gt=0)
     dropout: Share | None = None
     head_steps: Annotated[int, Field(ge=0)] | None = None
     validation_tokens: Annotated[int, Field(ge=0)] | None = None
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
 
 
 class RuntimeConfig(Section):
@@ -107,7 +109,7 @@ class Recipe(Section):
     corpus: CorpusConfig = CorpusConfig()
     masking: MaskingConfig = MaskingConfig()
     objectives: dict[str, Amount] = {"mlm": 1.0}
-    stages: list[StageConfig] = Field([StageConfig()], min_length=1)
+    stages: list[StageConfig] = Field(default=[StageConfig()], min_length=1)
     training: TrainingConfig = TrainingConfig()
     runtime: RuntimeConfig = RuntimeConfig()
 
@@ -137,7 +139,9 @@ def parse_corpus_config(paths: PathLike | Sequence[PathLike], settings: Mapping[
     return parse(CorpusConfig, given(settings) | {"paths": paths})
 
 
-def load_recipe(variant: str, file: PathLike | None = None, overrides: Mapping[str, Any] | None = None) -> Recipe:
+def load_recipe(
+    variant: str, file: PathLike | None = None, overrides: Mapping[str, Any] | None = None
+) -> Recipe:
     """The variant's recipe, changed by a YAML file and then by dotted keys such as `masking.rate`."""
     shipped = {
         item.name.removesuffix(".yaml"): item

@@ -1,4 +1,4 @@
-"""Writing to an output folder so that a crash leaves nothing half-written, and nobody else's file is touched."""
+"""Output folders: a crash leaves nothing half-written, and nobody else's file is touched."""
 
 import hashlib
 import json

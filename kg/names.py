@@ -27,8 +27,8 @@ Row = tuple[int, list[str]]
 def read_names(path: Path, encoding: str = "utf-8") -> Names:
     """Read one name a line, `id<TAB>name<TAB>alias…` or `name<TAB>count`.
 
-    The form is decided for the whole file, since `Q131390<TAB>300` names a film. A header decides it outright.
-    Without ids, a name is its own id.
+    The form is decided for the whole file, since `Q131390<TAB>300` names a film. A header decides it
+    outright. Without ids, a name is its own id.
     """
     rows = _split(path, list(read_lines(path, encoding)))
     columns, rows = _take_header(rows)

@@ -1,6 +1,6 @@
 """Which tokens to hide. NumPy only.
 
-A strategy is a function `(stream, rate, rng) -> selection`; `corrupt` turns its selection into a model's input.
+A strategy is a function `(stream, rate, rng) -> selection`; `corrupt` makes a model's input of that.
 """
 
 from masking.contract import check_strategy

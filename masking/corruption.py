@@ -20,7 +20,7 @@ def corrupt(
     """The model's input ids, and the positions to predict, in order.
 
     A chosen span is masked (80%), filled with ids drawn from `replacements` (10%) or left as it is (10%).
-    It draws once, so that no piece gives the rest away; `per_token` draws for each token, as Baidu's code does.
+    It draws once, so that no piece gives the rest away; with `per_token` each draws, as in Baidu's code.
     """
     spans = selected_spans(selection)
     targets = positions(spans)

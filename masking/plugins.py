@@ -18,7 +18,7 @@ class PluginError(ValueError):
 
 
 def load_plugin(group: str, name: str) -> Any:
-    """The entry point `name` of `group`, or the object `module:object`, whose module may be in this folder."""
+    """The entry point `name` of `group`, or `module:object`, whose module may be in the working folder."""
     if ":" not in name:
         installed = entry_points(group=group)
         if name not in installed.names:

@@ -66,7 +66,10 @@ def write_splits(
     ):
         for shard, marked in map_ahead(threads, load, shards, ahead=workers):
             collocated += marked
-            for writer, chosen in ((train, shard.hashes >= threshold), (validation, shard.hashes < threshold)):
+            for writer, chosen in (
+                (train, shard.hashes >= threshold),
+                (validation, shard.hashes < threshold),
+            ):
                 tokens = np.repeat(chosen, shard.sizes)
                 writer.append(shard.ids[tokens], shard.marks[tokens], shard.sizes[chosen])
     return {"train": train.bytes, "validation": validation.bytes}, collocated

@@ -34,9 +34,7 @@ def prepare(
     `settings` are the `corpus` keys of a recipe, such as `names`, `spacy` and `encoding`.
     """
     source = Source(parse_corpus_config(corpus, settings), str(base) if base else None, Path(out))
-    store = build_store(source, Path(out), workers)
-    log.info("%s", store.coverage.describe())
-    return store
+    return build_store(source, Path(out), workers)
 
 
 def prepared_store(config: CorpusConfig) -> Store | None:
@@ -65,7 +63,9 @@ def build_store(source: Source, folder: Path, workers: int | None = None) -> Sto
         _keep_only_shards_of(scratch, {"fingerprint": fingerprint, "characters": SHARD_CHARACTERS})
         shards, coverage = _annotate(source, scratch, workers)
 
-        collocations = mine_collocations(shards, coverage.tokens) if source.annotator.needs_collocations else None
+        collocations = (
+            mine_collocations(shards, coverage.tokens) if source.annotator.needs_collocations else None
+        )
         threshold = holdout_threshold(shards, coverage.tokens, source.config.holdout)
         id_type = "<u2" if len(source.annotator.tokenizer.vocabulary) <= 2**16 else "<u4"
         # An older store stays whole until here. The manifest goes first and comes last.
@@ -75,7 +75,12 @@ def build_store(source: Source, folder: Path, workers: int | None = None) -> Sto
         with atomic(folder / "tokenizer") as draft:
             source.pretrained.save_pretrained(draft)
         coverage += Coverage(sources={"collocations": collocated})
-        content = {"fingerprint": fingerprint, "id_type": id_type, "bytes": sizes, "coverage": asdict(coverage)}
+        content = {
+            "fingerprint": fingerprint,
+            "id_type": id_type,
+            "bytes": sizes,
+            "coverage": asdict(coverage),
+        }
         write_manifest(folder / MANIFEST, VERSION, content)
         remove(scratch)
         return Store.open(folder)

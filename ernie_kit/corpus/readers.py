@@ -18,7 +18,9 @@ from kg.files import read_lines
 LOOKAHEAD = 1000
 """The lines read to tell a text file's layout."""
 
-_ANCHOR = re.compile(r'<a href="([^"<>\n]*)">([^<\n]*)</a>|&lt;a href="([^"<>\n]*)"&gt;([^<\n]{0,500}?)&lt;/a&gt;')
+_ANCHOR = re.compile(
+    r'<a href="([^"<>\n]*)">([^<\n]*)</a>|&lt;a href="([^"<>\n]*)"&gt;([^<\n]{0,500}?)&lt;/a&gt;'
+)
 _EXTERNAL = re.compile(r"(https?|ftp)(:|%3A)|//")
 _ESCAPE = re.compile(r"&(?:amp|lt|gt|quot);")
 _JSON_OBJECT = re.compile(r'\s*\{\s*"')
@@ -114,7 +116,9 @@ def _parquet(path: Path, text_field: str) -> Iterator[Document]:
     try:
         with xopen(path, "rb", threads=0) as file:
             # Parquet is read from its end, which a compressed stream cannot reach.
-            table = pyarrow.parquet.ParquetFile(path if path.suffix == ".parquet" else io.BytesIO(file.read()))
+            table = pyarrow.parquet.ParquetFile(
+                path if path.suffix == ".parquet" else io.BytesIO(file.read())
+            )
         columns = table.schema_arrow.names
         if text_field in columns:
             columns = [name for name in columns if name in (text_field, "entities", "spans", "phrases")]

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ernie_kit.config import CorpusConfig
+from ernie_kit.config import CorpusConfig, PathLike
 from ernie_kit.corpus.files import corpus_files
 from ernie_kit.corpus.readers import in_groups, read_documents
 from ernie_kit.folders import digest
@@ -17,6 +17,7 @@ from ernie_kit.progress import log
 from ernie_kit.text.annotator import Annotator
 from ernie_kit.text.document import Document
 from ernie_kit.text.entities import is_distinctive
+from ernie_kit.text.spacy_pipeline import SpacyPipeline
 from ernie_kit.text.tokenizer import Tokenizer
 from ernie_kit.text.vocabulary import learn_pretrained, load_pretrained
 from kg.names import read_names
@@ -30,7 +31,7 @@ LONGEST_DOCUMENT = 250_000
 VOCABULARY_SAMPLE = 20_000_000
 
 
-def load_names(path: str | Path, encoding: str = "utf-8") -> list[str]:
+def load_names(path: PathLike, encoding: str = "utf-8") -> list[str]:
     """All names and aliases of a names file."""
     return sorted(set(chain.from_iterable(read_names(Path(path).expanduser(), encoding).values())))
 
@@ -41,7 +42,9 @@ class Source:
     def __init__(self, config: CorpusConfig, base: str | None, out: Path | None = None) -> None:
         self.config, self._base = config, base
         self.files = corpus_files(config.paths, exclude=[Path(path) for path in (out, config.names) if path])
-        self.names = load_names(config.names, config.names_encoding or config.encoding) if config.names else []
+        self.names = (
+            load_names(config.names, config.names_encoding or config.encoding) if config.names else []
+        )
 
     def documents(self, file: Path) -> Iterator[Document]:
         return read_documents(file, self.config.encoding, self.config.text_field)
@@ -69,12 +72,17 @@ class Source:
         return Annotator(tokenizer, names=self.names, spacy=self.config.spacy, tags=self.config.tags)
 
     @cached_property
+    def settings(self) -> dict[str, Any]:
+        """The settings that shape a store, each file among them by a hash of its content."""
+        return {
+            "names": hashlib.sha256("\n".join(self.names).encode()).hexdigest() if self.names else None,
+            "spacy": SpacyPipeline(self.config.spacy).fingerprint if self.config.spacy else None,
+        } | self.config.model_dump(include={"encoding", "text_field", "tags", "segmenter", "holdout"})
+
+    @cached_property
     def fingerprint(self) -> dict[str, Any]:
-        """What a store depends on, by content: files may move, and may not change."""
-        pipeline = self.annotator.pipeline
+        """All that a store depends on. Its files may move, and may not change."""
         return {
             "text": digest(*self.files),
-            "names": hashlib.sha256("\n".join(self.names).encode()).hexdigest() if self.names else None,
             "tokenizer": self.annotator.tokenizer.fingerprint,
-            "spacy": pipeline.fingerprint if pipeline else None,
-        } | self.config.model_dump(include={"encoding", "text_field", "tags", "segmenter", "holdout"})
+        } | self.settings

@@ -89,7 +89,9 @@ class SplitWriter:
     def create(cls, folder: Path, id_type: str) -> Iterator["SplitWriter"]:
         folder.mkdir()
         with ExitStack() as stack:
-            files = {name: stack.enter_context((folder / f"{name}.bin").open("wb")) for name in _dtypes(id_type)}
+            files = {
+                name: stack.enter_context((folder / f"{name}.bin").open("wb")) for name in _dtypes(id_type)
+            }
             writer = cls(dict(files), id_type)
             yield writer
             writer._write(sentences=[writer._tokens], documents=[writer._tokens])
@@ -97,7 +99,9 @@ class SplitWriter:
     def append(self, ids: NDArray[Any], marks: Marks, sizes: Ints) -> None:
         """Add documents of the given sizes."""
         sentences = self._tokens + np.flatnonzero(has(marks, SENTENCE_START))
-        self._write(ids=ids, marks=marks, sentences=sentences, documents=self._tokens + np.cumsum(sizes) - sizes)
+        self._write(
+            ids=ids, marks=marks, sentences=sentences, documents=self._tokens + np.cumsum(sizes) - sizes
+        )
         self._tokens += len(ids)
 
     def _write(self, **arrays: Any) -> None:

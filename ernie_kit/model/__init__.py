@@ -1,0 +1,1 @@
+"""The one encoder, on a flat stream of tokens, and its files."""

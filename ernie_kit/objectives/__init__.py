@@ -1,0 +1,1 @@
+"""Pretraining tasks: the examples that each builds, its loss, and the stages that they run in."""

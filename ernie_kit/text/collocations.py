@@ -18,6 +18,8 @@ Keys = NDArray[np.uint64]
 
 LONGEST = 4
 LEAST_ASSOCIATION = 0.4
+WORD_BONUS = 0.15
+"""Added for each word, so that `world heritage site` beats its slightly stronger part `heritage site`."""
 SMALL_CORPUS = 20_000
 """Below this many words two occurrences make a phrase; from there on, three."""
 
@@ -67,7 +69,7 @@ class Collocations:
         return len(self.hashes)
 
     def mark(self, keys: Keys, marks: Marks) -> None:
-        """Mark the phrases that occur. Where they overlap, the strongest wins, and then the longest."""
+        """Mark the phrases that occur. Where they overlap, the strongest wins."""
         if not len(self):
             return
         words = word_spans(marks)
@@ -76,7 +78,7 @@ class Collocations:
             at = np.searchsorted(self.hashes, grams) % len(self)
             known = self.hashes[at] == grams
             found.append(np.stack([starts[known], starts[known] + size], axis=1))
-            strength.append(self.scores[at[known]].round(6) + size * 1e-7)
+            strength.append(self.scores[at[known]] + size * WORD_BONUS)
         spans = np.concatenate(found)[np.argsort(-np.concatenate(strength), kind="stable")]
         spans = spans[first_come(spans, len(keys))]
         mark_spans(marks, np.stack([words[spans[:, 0], 0], words[spans[:, 1] - 1, 1]], axis=1), PHRASE)

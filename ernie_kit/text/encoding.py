@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import sentencex
 
+from ernie_kit.text.pieces import GAP
 from masking.spans import Flags, Ints, Spans, lengths
 
 # A line break ends a sentence, unless the line was only wrapped.
@@ -32,6 +33,11 @@ class Encoding:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def texts(self) -> list[str]:
+        ends = [*(self.text_starts[1:] - len(GAP)), len(self.text)]
+        return [self.text[start:end] for start, end in zip(self.text_starts, ends, strict=False)]
 
     @property
     def word_ids(self) -> Ints:

@@ -30,7 +30,7 @@ def has(marks: Marks, bits: int) -> Flags:
 
 
 def mark_spans(marks: Marks, spans: Spans, level: int) -> None:
-    """Mark disjoint spans as `ENTITY` or `PHRASE`. Words break at their edges; sentences do not break in them."""
+    """Mark disjoint spans as `ENTITY` or `PHRASE`. Words break at their edges, and no sentence inside."""
     opened = marks[spans[:, 0]] & SENTENCE_START
     inside = positions(spans)
     marks[inside] = marks[inside] & ~np.uint8(SENTENCE_START) | level

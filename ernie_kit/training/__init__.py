@@ -1,0 +1,1 @@
+"""The one loop, the batches that feed it, and the run folder that it writes."""

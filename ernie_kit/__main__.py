@@ -1,0 +1,5 @@
+"""`python -m ernie_kit`."""
+
+from ernie_kit.cli.app import main
+
+main()

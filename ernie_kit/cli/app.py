@@ -1,0 +1,205 @@
+"""The `ernie-kit` command. Heavy imports wait inside the commands, so that `--help` is quick."""
+
+import json
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import ernie_kit
+from ernie_kit.cli import options
+from ernie_kit.cli.display import out as console
+from ernie_kit.cli.display import show_masks, show_tokens
+from ernie_kit.cli.reporting import reported
+
+NEXT_STEPS = """
+A model of this size and this little text only shows that the job runs. Next, with your own text and names,
+see what would be hidden, and then train (for English, take google-bert/bert-base-uncased):
+
+  {program} mask my.txt --base google-bert/bert-base-chinese --names names.txt
+  {program} pretrain ernie-1 --base google-bert/bert-base-chinese --corpus my.txt --names names.txt --out run
+"""
+
+app = typer.Typer(
+    help="Knowledge-enhanced pretraining of BERT encoders, in Chinese and English.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.command()
+@reported
+def pretrain(
+    variant: Annotated[str, Argument(help="ernie-1, ernie-1-staged, or bert (the control).")],
+    out: options.Out,
+    corpus: options.Corpus = None,
+    base: options.OptionalBase = None,
+    scratch: Annotated[
+        str | None, Option(help="Start at random: tiny, mini, small, base or large.", metavar="SIZE")
+    ] = None,
+    names: options.Names = None,
+    spacy: options.Spacy = None,
+    steps: Annotated[int | None, Option(help="Updates in all.")] = None,
+    batch_tokens: Annotated[int | None, Option(help="Tokens in a step.")] = None,
+    max_length: Annotated[int | None, Option(help="Tokens in a row, at most.")] = None,
+    lr: Annotated[float | None, Option(help="The peak learning rate.")] = None,
+    seed: Annotated[int | None, Option(help="Of the data order, the masks and the weights.")] = None,
+    save_every: Annotated[
+        int | None, Option(help="Steps between checkpoints.", show_default="10 minutes")
+    ] = None,
+    encoding: options.Encoding = None,
+    text_field: options.TextField = None,
+    workers: options.Workers = None,
+    config: Annotated[Path | None, Option(help="A YAML file of recipe keys.", metavar="FILE")] = None,
+    assignments: options.Set = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the plan, and train nothing.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Prepare a corpus, train on it, and save a model that `transformers` loads. Run it again to resume."""
+    from ernie_kit.config import parse_assignments
+
+    settings: dict[str, Any] = {
+        "base": base,
+        "scratch": scratch,
+        "names": names,
+        "spacy": spacy,
+        "steps": steps,
+        "batch_tokens": batch_tokens,
+        "max_length": max_length,
+        "lr": lr,
+        "seed": seed,
+        "save_every": save_every,
+        "encoding": encoding,
+        "text_field": text_field,
+        "workers": workers,
+        "config": config,
+        "overrides": parse_assignments(assignments or []),
+    }
+    if dry_run:
+        plan = ernie_kit.plan_pretraining(variant, corpus, out, **settings)
+        _print(plan, plan.pop("summary"), as_json)
+    else:
+        run = ernie_kit.pretrain(variant, corpus, out, **settings)
+        _print({"model": str(run.model)} | (run.metrics or [{}])[-1], run.describe(), as_json)
+
+
+@app.command()
+@reported
+def prepare(
+    corpus: options.Corpus,
+    out: options.Out,
+    base: options.OptionalBase = None,
+    names: options.Names = None,
+    spacy: options.Spacy = None,
+    encoding: options.Encoding = None,
+    text_field: options.TextField = None,
+    workers: options.Workers = None,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Tokenize and annotate a corpus once, for many runs. Without --base, learn a vocabulary from it."""
+    settings = _corpus_settings(
+        assignments, names=names, spacy=spacy, encoding=encoding, text_field=text_field
+    )
+    store = ernie_kit.prepare(corpus or [], out, base=base, workers=workers, **settings)
+    _print(vars(store.coverage), f"{store.coverage.describe()}\nTrain on it with --corpus {out}", as_json)
+
+
+@app.command()
+@reported
+def tokenize(
+    file: options.File,
+    base: options.Base,
+    names: options.Names = None,
+    spacy: options.Spacy = None,
+    encoding: options.Encoding = None,
+    text_field: options.TextField = None,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show a file's tokens, words, entities and phrases."""
+    settings = _corpus_settings(
+        assignments, names=names, spacy=spacy, encoding=encoding, text_field=text_field
+    )
+    (_print_lines if as_json else show_tokens)(ernie_kit.tokenize(file, base=base, **settings))
+
+
+@app.command()
+@reported
+def mask(
+    file: options.File,
+    base: options.Base,
+    strategy: Annotated[
+        str, Option(help="basic, word, ngram, phrase, entity, knowledge, or a plugin.", metavar="NAME")
+    ] = "knowledge",
+    rate: Annotated[float, Option(help="The share of tokens to hide.")] = 0.15,
+    seed: Annotated[int, Option(help="Another seed draws another mask.")] = 0,
+    names: options.Names = None,
+    spacy: options.Spacy = None,
+    encoding: options.Encoding = None,
+    text_field: options.TextField = None,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show what a masking strategy hides in a file."""
+    settings = _corpus_settings(
+        assignments, names=names, spacy=spacy, encoding=encoding, text_field=text_field
+    )
+    documents = ernie_kit.mask(file, base=base, strategy=strategy, rate=rate, seed=seed, **settings)
+    (_print_lines if as_json else show_masks)(documents)
+
+
+@app.command()
+@reported
+def demo(out: options.Out = Path("demo-run")) -> None:
+    """Mask and train on a small built-in sample, in Chinese and English. It downloads nothing."""
+    from itertools import islice
+
+    from ernie_kit import sample
+
+    run = ernie_kit.demo(out)
+    documents = list(ernie_kit.mask(sample.CORPUS, base=run.model, names=sample.NAMES, rate=0.3))
+    console.print("\nWhat knowledge masking hides in the model-written sample, at twice the usual rate:\n")
+    show_masks(islice(documents, 4))
+    console.print(f"\n{run.describe()}\n{NEXT_STEPS.format(program=_program())}")
+
+
+def _program() -> str:
+    """The command as the user can type it: `make demo` runs it from an environment that is not active."""
+    return "ernie-kit" if shutil.which("ernie-kit") else sys.argv[0]
+
+
+def _corpus_settings(assignments: list[str] | None, **named: Any) -> dict[str, Any]:
+    from ernie_kit.config import given, parse_assignments
+
+    values = parse_assignments(assignments or [])
+    if foreign := [key for key in values if not key.startswith("corpus.")]:
+        raise ernie_kit.InputError(f"--set {foreign[0]}: this command takes only corpus.* keys.")
+    return {key.removeprefix("corpus."): value for key, value in values.items()} | given(named)
+
+
+def _print(data: dict[str, Any], text: str, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(data))
+    else:
+        console.print(text)
+
+
+def _print_lines(documents: Iterable[Any]) -> None:
+    import orjson
+
+    for document in documents:
+        # These three end a line for some readers of JSON lines.
+        line = orjson.dumps(vars(document), option=orjson.OPT_APPEND_NEWLINE)
+        for character in "\x85\u2028\u2029":
+            line = line.replace(character.encode(), b"\\u%04x" % ord(character))
+        sys.stdout.buffer.write(line)
+
+
+def main() -> None:
+    app(args=options.spread_corpus(sys.argv[1:]), prog_name="ernie-kit")

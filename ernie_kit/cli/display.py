@@ -1,0 +1,76 @@
+"""Documents in colour. The user's text is only ever appended to `Text`, so none of it is read as markup."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from ernie_kit.corpus.preview import Masked, Pairs, Tokenized
+
+STYLES = {
+    "entity": "black on bright_magenta",
+    "phrase": "black on bright_cyan",
+    "word": "black on bright_yellow",
+}
+OTHER_STYLE = "black on bright_green"
+BRACKETS = {"entity": ("⟦", "⟧"), "phrase": ("⟨", "⟩")}
+"""They tell the levels apart where there is no colour."""
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def show_tokens(documents: Iterable[Tokenized]) -> None:
+    out.print(Text("  ").join([_legend("entity"), _legend("phrase"), Text("| parts words, · their pieces")]))
+    for document in documents:
+        line, offsets = Text(), []
+        for index, token in enumerate(document.tokens):
+            if index:
+                line.append("·" if document.word_ids[index] == document.word_ids[index - 1] else " | ", "dim")
+            offsets.append([len(line), len(line.append(_printable(token.removeprefix("##"))))])
+        out.print(
+            _highlight(line, offsets, {"entity": document.entities, "phrase": document.phrases}), end="\n\n"
+        )
+
+
+def show_masks(documents: Iterable[Masked]) -> None:
+    hidden: Counter[str] = Counter()
+    tokens = 0
+    for document in documents:
+        out.print(_highlight(Text(_printable(document.text)), document.offsets, document.levels), end="\n\n")
+        tokens += len(document.ids)
+        hidden.update({level: sum(b - a for a, b in spans) for level, spans in document.levels.items()})
+    shares = [_legend(level) + f" {count / max(tokens, 1):.1%}" for level, count in hidden.items()]
+    out.print(Text(f"Hidden, of {tokens:,} tokens: ") + Text(", ").join(shares))
+
+
+def _highlight(text: Text, offsets: Pairs, levels: dict[str, Pairs]) -> Text:
+    spans = sorted(
+        (offsets[a][0], offsets[b - 1][1], level) for level, pairs in levels.items() for a, b in pairs
+    )
+    parts = text.divide([edge for start, end, _ in spans for edge in (start, end)])
+    shown = Text()
+    for index, part in enumerate(parts):
+        shown.append(_bracketed(part.plain, spans[index // 2][2]) if index % 2 else part)
+    return shown
+
+
+def _legend(level: str) -> Text:
+    return _bracketed(level, level)
+
+
+def _bracketed(text: str, level: str) -> Text:
+    opening, closing = BRACKETS.get(level, ("[", "]"))
+    return Text.assemble((f"{opening}{text}{closing}", STYLES.get(level, OTHER_STYLE)))
+
+
+def _printable(text: str) -> str:
+    """Control characters could drive the terminal."""
+    return _CONTROL.sub("\ufffd", text)

@@ -1,0 +1,44 @@
+"""The options that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+File = Annotated[str, Argument(help="Text, JSON lines, Parquet or WikiExtractor output.", metavar="FILE")]
+Corpus = Annotated[
+    list[str] | None,
+    Option(help="Files, folders or globs, or one prepared folder. Repeatable.", metavar="PATH..."),
+]
+Out = Annotated[Path, Option(help="The folder to write.", metavar="FOLDER")]
+_BASE = Option(help="A model on the Hugging Face hub, or a folder.", metavar="MODEL")
+Base = Annotated[str, _BASE]
+OptionalBase = Annotated[str | None, _BASE]
+Names = Annotated[
+    Path | None, Option(help="One name a line, id<TAB>name<TAB>alias… or name<TAB>count.", metavar="FILE")
+]
+Spacy = Annotated[
+    str | None, Option(help="A spaCy pipeline, for entities and noun chunks.", metavar="PIPELINE")
+]
+Encoding = Annotated[str | None, Option(help="Of the text and names files.", show_default="utf-8")]
+TextField = Annotated[str | None, Option(help="The field that holds a record's text.", show_default="text")]
+Workers = Annotated[
+    int | None, Option(min=1, help="Processes that prepare the corpus.", show_default="all cores")
+]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", help="Any recipe key, such as corpus.tags=true. Repeatable.", metavar="KEY=VALUE"),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on stdout.")]
+
+
+def spread_corpus(arguments: list[str]) -> list[str]:
+    """Turn `--corpus a b`, as a shell makes of `--corpus *.txt`, into `--corpus a --corpus b`."""
+    if arguments[1:] and arguments[0] == "pretrain" and arguments[1].startswith("-"):
+        return arguments  # The variant is still to come, and would be taken for a path.
+    spread: list[str] = []
+    for argument in arguments:
+        if spread[-2:-1] == ["--corpus"] and not argument.startswith("-"):
+            spread.append("--corpus")
+        spread.append(argument)
+    return spread

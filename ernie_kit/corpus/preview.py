@@ -1,0 +1,131 @@
+"""`tokenize` and `mask`: a file's documents as training would see them."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+from ernie_kit.config import MaskingConfig, PathLike, parse, parse_corpus_config
+from ernie_kit.corpus.readers import in_groups
+from ernie_kit.corpus.source import Source
+from ernie_kit.progress import log
+from ernie_kit.text.annotator import Annotation
+from ernie_kit.text.marks import SENTENCE_START, TEXT, WORD_START, has, to_stream
+from kg.errors import InputError
+from masking import Selection, load_strategy
+from masking.spans import Spans, positions, runs
+from masking.stream import selected_spans
+
+GROUP_CHARACTERS = 4_000_000
+"""Read at a time. Collocations are mined from the first group."""
+
+Pairs = list[list[int]]
+
+
+@dataclass(frozen=True)
+class Tokenized:
+    """One document, without special tokens. Offsets count characters; the other spans count tokens."""
+
+    text: str
+    tokens: list[str]
+    ids: list[int]
+    offsets: Pairs
+    word_ids: list[int]
+    sentences: Pairs
+    entities: Pairs
+    phrases: Pairs
+
+
+@dataclass(frozen=True)
+class Masked(Tokenized):
+    masked: list[int] = field(default_factory=list)
+    """The target tokens."""
+    levels: dict[str, Pairs] = field(default_factory=dict)
+    """The same, as the spans that each level chose."""
+
+
+def tokenize(file: PathLike, *, base: PathLike, **settings: Any) -> Iterator[Tokenized]:
+    """Each document's tokens, words, sentences, entities and phrases.
+
+    `settings` are the `corpus` keys of a recipe, such as `names`, `spacy` and `encoding`.
+    """
+    source = Source(parse_corpus_config(file, settings), str(base))
+    for annotation in _annotations(source):
+        yield from _documents(source, annotation)
+
+
+def mask(
+    file: PathLike,
+    *,
+    base: PathLike,
+    strategy: str = "knowledge",
+    rate: float = 0.15,
+    seed: int = 0,
+    options: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Iterator[Masked]:
+    """The same, with the tokens that a strategy hides. As in a batch, the documents share one budget."""
+    masking = parse(MaskingConfig, {"strategy": strategy, "rate": rate, "options": options or {}})
+    choose = load_strategy(masking.strategy, **masking.options)
+    if seed < 0:
+        raise InputError("--seed must be 0 or more.")
+    rng = np.random.default_rng(seed)
+    source = Source(parse_corpus_config(file, settings), str(base))
+    for annotation in _annotations(source):
+        # An empty slot before each document stands for its [CLS], so that no span runs across two.
+        firsts = annotation.encoding.text_bounds[:-1]
+        stream = to_stream(
+            np.insert(annotation.encoding.ids, firsts, 0), np.insert(annotation.marks, firsts, 0)
+        )
+        selection = choose(stream, masking.rate, rng)
+        for level, units in (("entity", stream.entities), ("phrase", stream.phrases)):
+            if level in selection and not len(units):
+                log.warning("The text has no %s to hide, so whole words take its place.", level)
+        ordered = {level: selected_spans({level: spans}) for level, spans in selection.items()}
+        starts = firsts + np.arange(len(firsts)) + 1
+        for start, document in zip(starts, _documents(source, annotation), strict=True):
+            chosen: Selection = {
+                level: _within(spans, start, start + len(document.ids)) for level, spans in ordered.items()
+            }
+            levels = {level: spans.tolist() for level, spans in chosen.items()}
+            yield Masked(**vars(document), masked=positions(selected_spans(chosen)).tolist(), levels=levels)
+
+
+def _annotations(source: Source) -> Iterator[Annotation]:
+    documents = chain.from_iterable(map(source.documents, source.files))
+    collocations = None
+    for index, group in enumerate(in_groups(documents, GROUP_CHARACTERS)):
+        annotation = source.annotator.annotate(group)
+        if index == 0:
+            collocations = source.annotator.mine(annotation)
+        if collocations:
+            collocations.mark(annotation.word_keys, annotation.marks)
+        yield annotation
+
+
+def _documents(source: Source, annotation: Annotation) -> Iterator[Tokenized]:
+    encoding, marks = annotation.encoding, annotation.marks
+    vocabulary = source.annotator.tokenizer.vocabulary
+    stream = to_stream(encoding.ids, marks)
+    sentences = runs(has(marks, SENTENCE_START), has(marks, TEXT))
+    for (first, end), start, text in zip(
+        pairwise(encoding.text_bounds), encoding.text_starts, encoding.texts, strict=True
+    ):
+        ids = encoding.ids[first:end].tolist()
+        yield Tokenized(
+            text=text,
+            tokens=[vocabulary[token] for token in ids],
+            ids=ids,
+            offsets=(encoding.offsets[first:end] - start).tolist(),
+            word_ids=(np.cumsum(has(marks[first:end], WORD_START)) - 1).tolist(),
+            sentences=_within(sentences, first, end).tolist(),
+            entities=_within(stream.entities, first, end).tolist(),
+            phrases=_within(stream.phrases, first, end).tolist(),
+        )
+
+
+def _within(spans: Spans, first: int, end: int) -> Spans:
+    return spans[bisect_left(spans[:, 0], first) : bisect_left(spans[:, 0], end)] - first

@@ -1,0 +1,64 @@
+"""Checkpoints: the weights and the optimizer's moments, in one file that appears only when whole.
+
+Nothing else is needed to resume, since batches, dropout and the learning rate all follow from the step.
+"""
+
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import nn
+
+from ernie_kit.folders import atomic
+from ernie_kit.progress import log
+from kg.errors import InputError
+
+VERSION = 1
+
+
+class Checkpoints:
+    def __init__(self, folder: Path, network: nn.Module, optimizer: torch.optim.Optimizer) -> None:
+        self._folder, self._network, self._optimizer = folder, network, optimizer
+
+    def save(self, step: int) -> None:
+        """Save the state after `step` steps, and keep the one before in case this gets damaged."""
+        tensors = {f"network/{name}": tensor for name, tensor in self._network.state_dict().items()}
+        for index, state in self._optimizer.state_dict()["state"].items():
+            tensors |= {f"optimizer/{index}/{name}": tensor for name, tensor in state.items()}
+        path = self._folder / f"step-{step:09}.safetensors"
+        with atomic(path) as draft:
+            safetensors.torch.save_file(tensors, draft, {"version": str(VERSION)})
+        for old in [other for other in self._files() if other < path][:-1]:
+            old.unlink()
+
+    def restore(self) -> int:
+        """Load the newest readable checkpoint. Returns its step, or 0 if there is none."""
+        for path in reversed(self._files()):
+            try:
+                with safetensors.safe_open(path, "pt") as file:
+                    if int(file.metadata()["version"]) > VERSION:
+                        raise InputError(f"{path} was written by a newer ernie-kit. Upgrade it.")
+                    self._load({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+                return int(path.stem.removeprefix("step-"))
+            except safetensors.SafetensorError as error:
+                log.warning("%s is damaged (%s), so the run goes on from an earlier step.", path, error)
+        return 0
+
+    def keep_newest(self) -> None:
+        for old in self._files()[:-1]:
+            old.unlink()
+
+    def _files(self) -> list[Path]:
+        return sorted(self._folder.glob("step-*.safetensors"))
+
+    def _load(self, tensors: dict[str, torch.Tensor]) -> None:
+        weights: dict[str, torch.Tensor] = {}
+        moments: dict[int, dict[str, torch.Tensor]] = {}
+        for key, tensor in tensors.items():
+            match key.split("/"):
+                case ["network", name]:
+                    weights[name] = tensor
+                case ["optimizer", index, name]:
+                    moments.setdefault(int(index), {})[name] = tensor.clone()
+        self._network.load_state_dict(weights)
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})

@@ -1,0 +1,64 @@
+"""What the device can do."""
+
+import importlib.util
+import shutil
+from dataclasses import dataclass
+
+import torch
+
+from ernie_kit.config import RuntimeConfig
+from ernie_kit.model.shape import Shape
+from kg.errors import InputError
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    bf16: bool
+    compile: bool
+
+    @classmethod
+    def choose(cls, runtime: RuntimeConfig) -> "Hardware":
+        """The settings given, and for the rest the fastest that the machine does natively."""
+        name = runtime.device or ("cuda" if torch.cuda.is_available() else "cpu")
+        try:
+            device = torch.zeros(1, device=name).device
+        except (RuntimeError, AssertionError, ImportError) as error:
+            raise InputError(f"Cannot use the device '{name}': {str(error).splitlines()[0]}") from error
+        modern_gpu = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+        native = modern_gpu or (device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
+        # Triton builds its launchers with the system's C compiler.
+        can_compile = (
+            modern_gpu
+            and bool(importlib.util.find_spec("triton"))
+            and any(map(shutil.which, ("gcc", "clang")))
+        )
+        return cls(
+            device,
+            bf16=native if runtime.precision is None else runtime.precision == "bf16",
+            compile=can_compile if runtime.compile is None else runtime.compile,
+        )
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.device.type == "cpu"
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+
+    def micro_batch_tokens(self, shape: Shape, masking_rate: float) -> int:
+        """How many tokens to put through the network at once."""
+        if self.device.type != "cuda":
+            return 4096
+        # Each parameter has a gradient, two moments and a bf16 copy. Each token keeps about 14 + 2 x 4 states
+        # a layer for the backward pass, and each target three rows of logits.
+        layer = 4 * shape.hidden_size**2 + 2 * shape.hidden_size * shape.intermediate_size
+        parameters = shape.num_hidden_layers * layer + shape.vocab_size * shape.hidden_size
+        states = shape.num_hidden_layers * (14 * shape.hidden_size + 2 * shape.intermediate_size)
+        token_bytes = states * (2 if self.bf16 else 6) + masking_rate * shape.vocab_size * 14
+        spare = 0.7 * torch.cuda.mem_get_info(self.device)[0] - 18 * parameters
+        return max(512, int(spare / token_bytes) // 512 * 512)
+
+    def __str__(self) -> str:
+        name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else str(self.device)
+        return f"{name}, {'bf16' if self.bf16 else 'fp32'}{', compiled' if self.compile else ''}"

@@ -1,0 +1,161 @@
+"""The one training loop. It knows no objective by name."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ernie_kit.model.network import Network
+from ernie_kit.parallel import map_ahead
+from ernie_kit.progress import log, progress_bar
+from ernie_kit.training.batches import Batch
+from ernie_kit.training.checkpoints import Checkpoints
+from ernie_kit.training.hardware import Hardware
+from ernie_kit.training.metrics import Metrics, Record
+from ernie_kit.training.optimizer import Rates, adamw
+from ernie_kit.training.signals import Interrupted, deferred_signals
+from kg.errors import InputError
+
+SAVE_SECONDS = 600
+"""The time between checkpoints, unless `save_every` counts steps."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loop:
+    network: Network
+    hardware: Hardware
+    batch_at: Callable[[int], Batch]
+    """A pure function of the step, counted from 0."""
+    validate: Callable[[], Record]
+    """Held-out figures of the network as it stands."""
+    weights: Mapping[str, float]
+    rates: Rates
+    weight_decay: float
+    clip: float
+    seed: int
+    micro_batches: int
+    log_every: int
+    validate_every: int
+    save_every: int | None
+
+    def run(self, folder: Path, metrics: Metrics) -> None:
+        """Train to the last step, from the newest checkpoint in `folder` if it has one."""
+        steps = self.rates.steps
+        optimizer = adamw(self.network, self.weight_decay)
+        checkpoints = Checkpoints(folder, self.network, optimizer)
+        if first := checkpoints.restore():
+            log.info("Resuming after step %s.", f"{first:,}")
+        metrics.rewind(first)
+        opening = {} if first else _under("before", self.validate())
+
+        # The counter stays on the device and is read only when logging, so the host can run ahead of a GPU.
+        sound_steps = torch.tensor(first, device=self.hardware.device)
+        pace, saved_at = Pace(), time.monotonic()
+        with (
+            ThreadPoolExecutor(1) as builder,
+            deferred_signals() as signals,
+            progress_bar("Training", steps, first) as show,
+            torch.random.fork_rng([]),
+        ):
+            batches = map_ahead(builder, self.batch_at, range(first, steps), ahead=4)
+            for step in range(first + 1, steps + 1):
+                batch = pace.fetch(batches)
+                figures = self.step(step - 1, batch, optimizer)
+                sound_steps += (sound_steps == step - 1) & (figures["loss"] + figures["grad_norm"]).isfinite()
+
+                overdue = (
+                    step % self.save_every == 0
+                    if self.save_every
+                    else time.monotonic() > saved_at + SAVE_SECONDS
+                )
+                validate = step == steps or step % self.validate_every == 0
+                if step == 1 or step % self.log_every == 0 or validate or overdue or signals:
+                    record = {"step": step} | {name: figure.item() for name, figure in figures.items()}
+                    record |= {"lr": self.rates.at(step - 1)} | pace.report() | batch.shares
+                    record |= (opening if step == 1 else {}) | _under(
+                        "validation", self.validate() if validate else {}
+                    )
+                    self._require_finite(int(sound_steps), record)
+                    metrics.write(record)
+                    show(step, _status(record, steps))
+                    stop = signals[0] if signals and step < steps else None
+                    if overdue or stop or step == steps:
+                        checkpoints.save(step)
+                        saved_at = time.monotonic()
+                    if stop:
+                        raise Interrupted(step, stop)
+                    pace = Pace()
+                show(step)
+        checkpoints.keep_newest()
+
+    def step(self, index: int, batch: Batch, optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:
+        """One update. Each loss is divided by its targets in the whole batch, however that is split."""
+        torch.manual_seed(int(np.random.default_rng([self.seed, index, 2]).integers(2**62)))
+        self.network.train()
+        self.network.encoder.requires_grad_(index >= self.rates.head_steps)
+        counts = {name: len(targets) for name, targets in batch.targets.items()}
+        means = {name: torch.zeros((), device=self.hardware.device) for name in counts}
+        for part in batch.split(self.micro_batches):
+            with self.hardware.autocast():
+                losses = {
+                    name: loss / max(counts[name], 1)
+                    for name, loss in part.summed_losses(self.network).items()
+                }
+            self._weighted(losses).backward()
+            for name, loss in losses.items():
+                means[name] += loss.detach()
+
+        norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.clip, foreach=True)
+        for group in optimizer.param_groups:
+            group["lr"] = self.rates.at(index)
+        optimizer.step()
+        optimizer.zero_grad()
+        each = {f"loss/{name}": mean for name, mean in means.items()}
+        return {"loss": self._weighted(means)} | each | {"grad_norm": norm}
+
+    def _weighted(self, losses: Mapping[str, Tensor]) -> Tensor:
+        return torch.stack([self.weights[name] * loss for name, loss in losses.items()]).sum()
+
+    def _require_finite(self, sound_steps: int, record: Record) -> None:
+        if sound_steps < record["step"] or not all(map(math.isfinite, record.values())):
+            step = min(sound_steps + 1, int(record["step"]))
+            other = ", or resume with --set runtime.precision=fp32" if self.hardware.bf16 else ""
+            raise InputError(
+                f"The loss or its gradient is not finite at step {step:,}, so the run stopped and saved "
+                f"nothing from there on. Start a new --out with a lower --lr than {self.rates.peak:g}{other}."
+            )
+
+
+class Pace:
+    """Speed since the last logged step. Validation and checkpoints fall between two of these."""
+
+    def __init__(self) -> None:
+        self._started, self._waited, self._tokens = time.perf_counter(), 0.0, 0
+
+    def fetch(self, batches: Iterator[Batch]) -> Batch:
+        asked = time.perf_counter()
+        batch = next(batches)
+        self._waited += time.perf_counter() - asked
+        self._tokens += len(batch)
+        return batch
+
+    def report(self) -> Record:
+        seconds = time.perf_counter() - self._started
+        return {"tokens_per_second": self._tokens / seconds, "data_wait": self._waited / seconds}
+
+
+def _under(group: str, figures: Record) -> Record:
+    return {f"{group}/{name}": figure for name, figure in figures.items()}
+
+
+def _status(record: Record, steps: int) -> str:
+    return (
+        f"step {record['step']:,}/{steps:,}, loss {record['loss']:.3f}, "
+        f"{record['tokens_per_second']:,.0f} tokens/s, {record['data_wait']:.1%} waiting for data"
+    )

@@ -1,0 +1,203 @@
+"""`pretrain`: from a recipe to a model folder."""
+
+import math
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ernie_kit.config import PathLike, Recipe, given, load_recipe
+from ernie_kit.folders import atomic, claim
+from ernie_kit.model.network import Network
+from ernie_kit.model.pretrained import save_pretrained
+from ernie_kit.progress import log
+from ernie_kit.training import defaults
+from ernie_kit.training.hardware import Hardware
+from ernie_kit.training.inputs import Inputs
+from ernie_kit.training.loop import Loop
+from ernie_kit.training.metrics import Metrics, start_trackers, tracker_classes
+from ernie_kit.training.optimizer import Rates
+from ernie_kit.training.plan import Plan
+from ernie_kit.training.run import Run
+from ernie_kit.training.validation import mean_losses, validation_batches
+from kg.errors import InputError
+from masking import load_plugin, load_strategy
+
+OPTIONS = {
+    "base": "base",
+    "scratch": "scratch",
+    "names": "corpus.names",
+    "spacy": "corpus.spacy",
+    "encoding": "corpus.encoding",
+    "text_field": "corpus.text_field",
+    "steps": "training.steps",
+    "batch_tokens": "training.batch_tokens",
+    "max_length": "training.max_length",
+    "lr": "training.lr",
+    "seed": "training.seed",
+    "save_every": "runtime.save_every",
+    "workers": "runtime.workers",
+}
+"""The recipe's keys that have an option of their own."""
+
+UNTRAINED = 0.9
+"""An MLM head whose loss is above this share of a blind guess's, `log(vocabulary)`, has learned nothing."""
+
+
+def pretrain(
+    variant: str,
+    corpus: PathLike | Sequence[PathLike] | None,
+    out: PathLike,
+    *,
+    config: PathLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Run:
+    """Prepare the corpus, train the variant, and save the model in `out/model`.
+
+    The same call resumes a stopped run, and leaves a finished one as it is. `config` is a YAML file of recipe
+    keys, `overrides` maps dotted keys to values, and `options` are those of `OPTIONS`; the later ones win.
+    """
+    recipe = _recipe(variant, corpus, config, overrides, options)
+    run = Run(Path(out).expanduser())
+    hardware, inputs = Hardware.choose(recipe.runtime), Inputs(recipe, run.folder)
+    fingerprints = inputs.fingerprints
+    with claim(run.folder, "run"):
+        if run.is_started:
+            recipe = run.resume(recipe, fingerprints)
+            if run.model.exists():
+                log.info("%s is finished already.", run.folder)
+                return run
+        plan = Plan.make(recipe, inputs, inputs.store(run.folder / "data"), hardware)
+        log.info("%s", plan.describe())
+        plan.warn()
+        network, untrained = inputs.network()
+        try:
+            _train(run, plan, network, untrained, fingerprints)
+        except torch.OutOfMemoryError as error:
+            raise InputError(
+                f"{hardware.device} ran out of memory. Run the same command with a smaller micro-batch, such "
+                "as --set runtime.micro_batch_tokens=4096. That does not change the size of a step."
+            ) from error
+        with atomic(run.model) as draft:
+            save_pretrained(network, draft, without=set(untrained) - plan.schedule.heads)
+            inputs.pretrained.model_max_length = min(
+                inputs.pretrained.model_max_length, network.shape.max_position_embeddings
+            )
+            inputs.pretrained.save_pretrained(draft)
+    return run
+
+
+def plan_pretraining(
+    variant: str,
+    corpus: PathLike | Sequence[PathLike] | None,
+    out: PathLike,
+    *,
+    config: PathLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """What `pretrain` would do: `stages`, the resolved `config` and a `summary`. It leaves `out` alone."""
+    recipe = _recipe(variant, corpus, config, overrides, options)
+    run = Run(Path(out).expanduser())
+    inputs = Inputs(recipe, run.folder)
+    if run.is_started:
+        recipe = run.resume(recipe, inputs.fingerprints)
+    with tempfile.TemporaryDirectory() as scratch:
+        plan = Plan.make(recipe, inputs, inputs.store(Path(scratch)), Hardware.choose(recipe.runtime))
+        plan.warn()
+        return {"stages": plan.stages, "config": plan.recipe.model_dump(), "summary": plan.describe()}
+
+
+def _recipe(
+    variant: str,
+    corpus: PathLike | Sequence[PathLike] | None,
+    config: PathLike | None,
+    overrides: Mapping[str, Any] | None,
+    options: Mapping[str, Any],
+) -> Recipe:
+    if unknown := options.keys() - OPTIONS.keys():
+        raise InputError(f"There is no option '{unknown.pop()}'. The options are {', '.join(OPTIONS)}.")
+    keys = {OPTIONS[name]: value for name, value in options.items()} | {"corpus.paths": corpus or None}
+    recipe = load_recipe(variant, config, {**(overrides or {}), **given(keys)})
+    # A misspelt name should fail now, and not after the corpus has been prepared.
+    load_strategy(recipe.masking.strategy, **recipe.masking.options)
+    for strategy in filter(None, (stage.strategy for stage in recipe.stages)):
+        load_strategy(strategy)
+    for name in recipe.objectives:
+        load_plugin("ernie_kit.objectives", name)
+    tracker_classes(recipe.runtime.trackers)
+    return recipe
+
+
+def _train(
+    run: Run, plan: Plan, network: Network, untrained: list[str], fingerprints: dict[str, Any]
+) -> None:
+    recipe, hardware = plan.recipe, plan.hardware
+    training, runtime = recipe.training, recipe.runtime
+    at_once = runtime.micro_batch_tokens or hardware.micro_batch_tokens(network.shape, recipe.masking.rate)
+    network.to(hardware.device)
+    if training.dropout is not None:
+        network.encoder.hidden_dropout = network.encoder.attention_dropout = training.dropout
+    objectives = plan.schedule.stages[0].objectives
+    held_out = validation_batches(
+        plan.store.validation, plan.setting, training.validation_tokens or 0, objectives
+    )
+
+    if training.head_steps is None:
+        alone = not recipe.scratch and _needs_head_steps(plan, network, untrained, at_once)
+        training = training.model_copy(update={"head_steps": defaults.head_steps(plan.steps) if alone else 0})
+    if (training.head_steps or 0) >= plan.steps:
+        raise InputError(f"training.head_steps must be fewer than the run's {plan.steps} steps.")
+    if not run.is_started:
+        run.start(recipe.model_copy(update={"training": training}), fingerprints)
+
+    micro_batches = math.ceil(plan.batch_tokens / at_once)
+    if hardware.compile:
+        # A step may run a row over its budget, and so may each of its parts.
+        longest = (plan.batch_tokens + plan.setting.max_length) / micro_batches
+        longest += plan.setting.max_length if micro_batches > 1 else 0
+        network.encoder.compile_layers(math.ceil(longest / 128) * 128)
+    loop = Loop(
+        network=network,
+        hardware=hardware,
+        batch_at=plan.batch_at,
+        validate=lambda: mean_losses(network, held_out, hardware, at_once),
+        weights=recipe.objectives,
+        rates=Rates(training.lr or 0.0, plan.steps, training.warmup, training.head_steps or 0),
+        weight_decay=training.weight_decay,
+        clip=training.clip,
+        seed=training.seed,
+        micro_batches=micro_batches,
+        log_every=runtime.log_every,
+        validate_every=runtime.validate_every or max(plan.steps // 10, 200),
+        save_every=runtime.save_every,
+    )
+    trackers = start_trackers(runtime.trackers, run.folder, given(training.model_dump()))
+    with closing(Metrics(run.metrics_file, trackers)) as metrics:
+        loop.run(run.folder / "checkpoints", metrics)
+
+
+def _needs_head_steps(plan: Plan, network: Network, untrained: list[str], at_once: int) -> bool:
+    """Whether the base's MLM head is missing or random: its gradients would then wreck the encoder."""
+    if "next_sentence_head" in set(untrained) & plan.schedule.heads:
+        log.info("The base has no next-sentence head, so that starts at random.")
+    if "token_head" not in plan.schedule.heads:
+        return False
+    if "token_head" in untrained:
+        fault = "no MLM head"
+    else:
+        sample = validation_batches(plan.store.train, plan.setting, 2048, {})[:1]
+        loss = mean_losses(network, sample, plan.hardware, at_once).get("basic", 0)
+        if loss < UNTRAINED * math.log(network.shape.vocab_size):
+            return False
+        fault = f"an MLM head that guesses at random (loss {loss:.1f})"
+    log.warning(
+        "The base has %s. The first %d steps train the heads alone, with the encoder frozen.",
+        fault,
+        defaults.head_steps(plan.steps),
+    )
+    return True

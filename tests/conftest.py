@@ -1,0 +1,98 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+from hypothesis import settings
+
+import ernie_kit
+from ernie_kit import sample
+from ernie_kit.text.vocabulary import learn_pretrained
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real corpora. Tests that download a model ask for it too, so a plain run is offline."""
+    if "ERNIE_KIT_DATA" not in os.environ:
+        pytest.skip("ERNIE_KIT_DATA is not set")
+    return Path(os.environ["ERNIE_KIT_DATA"])
+
+
+@pytest.fixture(scope="session")
+def texts():
+    return sample.CORPUS.read_text("utf-8").strip().split("\n\n")
+
+
+@pytest.fixture(scope="session")
+def pretrained(texts):
+    return learn_pretrained([*texts, "abcdefghijklmnopqrstuvwxyz 0123456789 [*-] 其家长生认证糖类抗原"], 900)
+
+
+@pytest.fixture(scope="session")
+def tokenizer(pretrained):
+    return ernie_kit.Tokenizer(pretrained)
+
+
+@pytest.fixture(scope="session")
+def make_base(tmp_path_factory, pretrained):
+    """Saves a tiny random `transformers` model with the tokenizer, and returns its folder."""
+
+    def make(kind=transformers.BertForPreTraining, **changes):
+        shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 48}
+        torch.manual_seed(0)
+        model = kind(kind.config_class(**{"vocab_size": len(pretrained)} | shape | changes))
+        with torch.no_grad():  # Zero biases and unit gains would hide a mix-up between them.
+            for parameter in model.parameters():
+                parameter.add_(torch.randn_like(parameter), alpha=0.05)
+        folder = tmp_path_factory.mktemp("base")
+        model.save_pretrained(folder)
+        pretrained.save_pretrained(folder)
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def base(make_base):
+    return make_base()
+
+
+@pytest.fixture(scope="session")
+def store(tmp_path_factory, base):
+    out = tmp_path_factory.mktemp("store")
+    return ernie_kit.prepare(sample.CORPUS, out, base=base, names=sample.NAMES, holdout=0.2)
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes text, bytes, or a list of records as JSON lines."""
+
+    def write(name, content):
+        if isinstance(content, list):
+            content = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in content)
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def python():
+    """Runs code in a fresh interpreter, and returns what it printed."""
+
+    def run(code, *arguments, **options):
+        command = [sys.executable, "-c", code, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
