@@ -46,7 +46,7 @@ def test_units_are_whole_and_the_rate_holds_with_any_tokenizer(any_tokenizer, te
     for word in WORDS:
         own = hidden[:, (end > TEXT.index(word)) & (start < TEXT.index(word) + len(word))]
         assert torch.equal(own.all(1), own.any(1)) and 0 < own.any(1).sum() < 170, word
-    assert not torch.equal(hidden[:, 2], hidden[:, np.flatnonzero(start == TEXT.index("省"))[0]])
+    assert not torch.equal(hidden[:, 2], hidden[:, np.flatnonzero(end > TEXT.index("会"))[0]])
 
 
 def test_masks_follow_torchs_seed_and_differ_between_workers(pretrained, texts):

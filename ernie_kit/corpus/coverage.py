@@ -30,7 +30,7 @@ class Coverage:
         encoding, marks = annotation.encoding, annotation.marks
 
         def commonest(characters: Spans) -> dict[str, int]:
-            texts = (encoding.text[start:end][:40] for start, end in characters.tolist())
+            texts = (encoding.text[start:end][:40] for start, end in zip(*characters.T.tolist(), strict=True))
             return dict(Counter(texts).most_common(_KEPT))
 
         unknown = encoding.offsets[encoding.ids == unknown_id]

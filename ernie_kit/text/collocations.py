@@ -18,7 +18,7 @@ Keys = NDArray[np.uint64]
 
 LONGEST = 4
 LEAST_ASSOCIATION = 0.4
-WORD_BONUS = 0.15
+WORD_BONUS = 0.1
 """Added for each word, so that `world heritage site` beats its slightly stronger part `heritage site`."""
 SMALL_CORPUS = 20_000
 """Below this many words two occurrences make a phrase; from there on, three."""

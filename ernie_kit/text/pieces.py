@@ -1,15 +1,16 @@
 """Text to ids and offsets, as a `tokenizers` backend gives them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, count
 
 import numpy as np
 import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers
 
 from kg.characters import HAN_CLASS
-from masking.spans import Ints, Spans, as_spans, positions
+from masking.spans import Ints, Spans, as_spans, lengths, positions
 
 GAP = "\n\n"
 """What stands between texts that are encoded together."""
@@ -26,26 +27,31 @@ def text_starts(texts: Sequence[str]) -> Ints:
 def split_pieces(backend: tokenizers.Tokenizer, texts: Sequence[str]) -> tuple[Ints, Spans]:
     """The ids of all texts, without special tokens, and their offsets in `GAP.join(texts)`."""
     if not _is_plain_bert(backend):
-        ids, offsets, counts = _encode(backend, texts)
-        return ids, offsets + np.repeat(text_starts(texts), counts)[:, None]
+        encoded = [
+            _encode(backend, text, start) for text, start in zip(texts, text_starts(texts), strict=True)
+        ]
+        return np.concatenate([ids for ids, _ in encoded]), np.concatenate(
+            [offsets for _, offsets in encoded]
+        )
     # BERT's pieces never cross a space, ASCII punctuation or a Chinese character. So the backend need only
     # see each distinct chunk between those once, which is several times faster than showing it the text.
     chunks = _CHUNK.findall(GAP.join(texts))
-    distinct = {chunk: index for index, chunk in enumerate(dict.fromkeys(chunks))}
-    ids, offsets, counts = _encode(backend, list(distinct))
+    distinct: dict[str, int] = defaultdict(count().__next__)
     which = np.fromiter(map(distinct.__getitem__, chunks), dtype=np.int64, count=len(chunks))
-    sizes = np.fromiter(map(len, distinct), dtype=np.int64)[which]
-    ends = np.cumsum(counts)
-    pieces = positions(np.stack([ends - counts, ends], axis=1).take(which, axis=0))
-    starts = np.repeat(np.cumsum(sizes) - sizes, counts[which])
-    return ids[pieces], offsets.take(pieces, axis=0) + starts[:, None]
+    ids, offsets = _encode(backend, GAP.join(distinct))
+    listed_at = text_starts([*distinct, ""])
+    bounds = np.searchsorted(offsets[:, 0], listed_at)
+    own = np.stack([bounds[which], bounds[which + 1]], axis=1)
+    sizes = np.diff(listed_at)[which] - len(GAP)
+    shifts = np.repeat(np.cumsum(sizes) - sizes - listed_at[which], lengths(own))
+    pieces = positions(own)
+    return ids[pieces], offsets.take(pieces, axis=0) + shifts[:, None]
 
 
-def _encode(backend: tokenizers.Tokenizer, texts: Sequence[str]) -> tuple[Ints, Spans, Ints]:
-    encodings = [backend.encode(text, add_special_tokens=False) for text in texts]
-    ids = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), dtype=np.int64)
-    offsets = as_spans([offset for encoding in encodings for offset in encoding.offsets])
-    return ids, offsets, np.fromiter(map(len, encodings), dtype=np.int64)
+def _encode(backend: tokenizers.Tokenizer, text: str, start: int = 0) -> tuple[Ints, Spans]:
+    encoding = backend.encode(text, add_special_tokens=False)
+    offsets = np.fromiter(chain.from_iterable(encoding.offsets), dtype=np.int64)
+    return np.array(encoding.ids, dtype=np.int64), as_spans(offsets) + start
 
 
 def _is_plain_bert(backend: tokenizers.Tokenizer) -> bool:

@@ -143,9 +143,12 @@ class Tokenizer:
         if (chinese := ChineseRuns(codes)).text:
             word_edges[chinese.locate(self._segmenter.cut(chinese.text))] = True
 
-        # Some tokenizers count the space before a word as part of its first token.
+        # Byte-level tokenizers keep the space before a word, in its first token or in one of its own.
         start, end = np.minimum(offsets, len(codes)).T
         start = start + ((after[start] == SPACE) & (end - start > 1))
+        spacer = (start == end) | (after[start] == SPACE) & (np.append(codes, 0)[start] == ord(" "))
+        spacer &= after[end] != SPACE
+        start, end = np.where(spacer, end, start), end + spacer
         breaks = separable[start] & ~self._continues_word[ids]
         breaks[1:] &= start[1:] >= end[:-1]
         starts = text_starts(texts)

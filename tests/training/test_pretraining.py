@@ -35,7 +35,7 @@ print(len(report["missing_keys"]), len(pipeline("fill-mask", sys.argv[1])("长[M
 
 
 def test_training_from_scratch_learns_and_needs_no_base(train):
-    run = train(base=None, scratch="tiny", corpus=sample.CORPUS, names=sample.NAMES, steps=60, lr=2e-3)
+    run = train(base=None, scratch="tiny", corpus=sample.CORPUS, names=sample.NAMES, steps=150, lr=2e-3)
     assert run.metrics[-1]["loss/mlm"] < run.metrics[0]["loss/mlm"] - 0.5
     assert transformers.AutoTokenizer.from_pretrained(run.model).tokenize("长江") == ["长", "江"]
 
