@@ -19,7 +19,7 @@ from ernie_kit.text.document import Document
 from ernie_kit.text.marks import Marks, to_stream
 from ernie_kit.text.tokenizer import Tokenizer
 from kg.errors import InputError
-from masking import Stream, corrupt, load_strategy
+from masking import Stream, corrupt
 from masking.spans import Ints, as_spans, runs
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class MaskingCollator:
             raise InputError("`corpus` takes the texts themselves, such as dataset['text'], and not a path.")
         self.tokenizer, self._multiple = tokenizer, pad_to_multiple_of
         self._masking = parse(MaskingConfig, {"strategy": strategy, "rate": rate, "options": options or {}})
-        self._strategy = load_strategy(strategy, **self._masking.options)
+        self._strategy = self._masking.load()
         listed = load_names(names) if isinstance(names, str | os.PathLike) else list(names)
         self._annotator = Annotator(Tokenizer(tokenizer, names=listed), names=listed, spacy=spacy)
 
@@ -75,6 +75,10 @@ class MaskingCollator:
         rows = [{key: np.asarray(row[key]).tolist() for key in inputs if key in row} for row in features]
         padded = self.tokenizer.pad(rows, pad_to_multiple_of=self._multiple, return_attention_mask=True)
         batch = {key: torch.tensor(values, dtype=torch.int64) for key, values in padded.items()}
+
+        # Numbers such as `next_sentence_label` pass through.
+        scalars = [key for key, value in features[0].items() if isinstance(value, int | float)]
+        batch |= {key: torch.tensor([row[key] for row in features]) for key in scalars}
 
         ids = batch["input_ids"].numpy()
         stream = to_stream(ids.ravel(), self._mark(ids, batch["attention_mask"].numpy()))

@@ -13,8 +13,10 @@ from typing import Annotated, Any, Literal, TypeVar
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from ernie_kit.progress import log
 from kg.errors import InputError
 from kg.files import read_lines
+from masking import Strategy, load_strategy
 
 PathLike = str | os.PathLike[str]
 
@@ -59,6 +61,8 @@ class CorpusConfig(Section):
     encoding: str = "utf-8"
     names_encoding: str | None = None
     text_field: str = "text"
+    documents: Literal["lines", "blocks"] | None = None
+    spans: bool = True
     holdout: float = Field(default=0.05, ge=0, le=0.5)
     vocabulary_size: int = Field(default=16_000, ge=100)
 
@@ -68,6 +72,9 @@ class MaskingConfig(Section):
     options: dict[str, Any] = {}
     rate: float = Field(default=0.15, gt=0, lt=1)
     per_token: bool = False
+
+    def load(self) -> Strategy:
+        return load_strategy(self.strategy, **self.options)
 
 
 class StageConfig(Section):
@@ -86,7 +93,7 @@ class TrainingConfig(Section):
     dropout: Share | None = None
     head_steps: Annotated[int, Field(ge=0)] | None = None
     validation_tokens: Annotated[int, Field(ge=0)] | None = None
-    seed: int = Field(default=0, ge=0)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
 
 class RuntimeConfig(Section):
@@ -152,7 +159,11 @@ def load_recipe(
         raise InputError(f"There is no variant '{variant}'. Choose from {', '.join(sorted(shipped))}.")
     values = yaml.safe_load(shipped[variant].read_text("utf-8"))
     if file is not None:
-        values = _merged(values, read_yaml(Path(file)))
+        own, values = parse(Recipe, values).masking.strategy, _merged(values, read_yaml(Path(file)))
+        if isinstance(masking := values.get("masking"), dict) and masking.get("strategy", own) != own:
+            log.warning(
+                "%s changes the masking of %s from %s to %s.", file, variant, own, masking["strategy"]
+            )
     for key, value in (overrides or {}).items():
         for part in reversed(key.split(".")):
             value = {part: value}

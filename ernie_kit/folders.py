@@ -48,6 +48,7 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield draft
         for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
+            file.chmod(staging.stat().st_mode & 0o666)  # safetensors ignores the umask.
             with file.open("r+b") as handle:
                 os.fsync(handle.fileno())
         draft.replace(path)

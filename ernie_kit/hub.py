@@ -19,4 +19,6 @@ def find_file(model: str, *names: str) -> Path:
             ) from error
         if found:
             return Path(found)
+    if Path(model, "model").is_dir():
+        raise InputError(f"'{model}' is not a model. Did you mean {Path(model, 'model')}?")
     raise InputError(f"'{model}' has no {' or '.join(names)}. Give a model saved by `transformers`.")

@@ -1,6 +1,5 @@
 """Reading a user's text file, compressed or not."""
 
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,8 +18,14 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
             yield from (line.removeprefix(BOM).removesuffix("\n") for line in file)
     except UnicodeError as error:
         raise InputError(
-            f"{path} is not {encoding} text ({error}). Name its encoding, such as --encoding gb18030 "
-            "for Chinese saved on Windows, or --encoding utf-16."
+            f"{path} is not {encoding} text ({error}). Name its encoding, such as --encoding gb18030 for "
+            "Chinese saved on Windows. If only the names file differs, use --set corpus.names_encoding=…"
         ) from error
-    except (OSError, EOFError, LookupError, zlib.error) as error:
+    except Exception as error:  # Each decompressor has an error class of its own.
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def format_suffix(path: Path) -> str:
+    """The file's last suffix in lower case, not counting that of its compression."""
+    suffixes = [suffix.lower() for suffix in path.suffixes]
+    return next((suffix for suffix in reversed(suffixes) if suffix not in (".gz", ".bz2", ".xz", ".zst")), "")

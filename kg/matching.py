@@ -1,6 +1,6 @@
 """Finding names in text."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import numpy as np
 from ahocorasick_rs import AhoCorasick
@@ -21,11 +21,13 @@ class NameMatcher:
     need a segmenter, and are the caller's to check.
     """
 
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Iterable[str], everyday: Container[str] = ()) -> None:
+        """A name that spells one of the `everyday` words, such as `WHO`, always needs its capitals."""
         self.names = sorted({name.replace(_BETWEEN_NAMES, "").strip() for name in names} - {""})
         keys = _search_form(_BETWEEN_NAMES.join(self.names))[0].split(_BETWEEN_NAMES)
         self._automaton = AhoCorasick(keys if self.names else [])
         self._capitals = np.array([_capitals_needed(name) for name in self.names], dtype=np.int64)
+        self._everyday = np.array([name.lower() in everyday for name in self.names], dtype=bool)
 
     def find(self, text: str, caseless: NDArray[np.bool_] | None = None) -> Ints:
         """Rows of `[index into names, start, end)`, in characters. They may overlap.
@@ -40,7 +42,7 @@ class NameMatcher:
         capitals = np.concatenate([[0], np.cumsum(kinds(to_codes(text)) == CAPITAL)])
         fits = capitals[end] - capitals[start] >= self._capitals[name]
         if caseless is not None:
-            fits |= caseless[start]
+            fits |= caseless[start] & ~self._everyday[name]
         matches: Ints = np.stack([name, start, end], axis=1)[fits]
         return matches
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from kg.errors import InputError
-from kg.files import read_lines
+from kg.files import format_suffix, read_lines
 
 Names = dict[str, list[str]]
 """Each entity's id, with its name and then its aliases."""
@@ -34,7 +34,11 @@ def read_names(path: Path, encoding: str = "utf-8") -> Names:
     columns, rows = _take_header(rows)
     columns = columns or _infer_columns(path, rows)
     names: Names = {}
-    for _, cells in rows:
+    for number, cells in rows:
+        if len(cells) > len(columns) and columns[-1] != "alias" and columns != ["id", "name"]:
+            raise InputError(
+                f"{path}, line {number} has more cells than the header. Quote a name that holds a comma."
+            )
         roles = columns + ["alias"] * (len(cells) - len(columns))
         row = [(role, cell) for role, cell in zip(roles, cells, strict=False) if cell]
         if found := [cell for role, cell in row if role in ("name", "alias")]:
@@ -68,21 +72,24 @@ def _delimiter(path: Path, lines: list[str]) -> str:
     delimiter = max(",;", key=lambda mark: sum(mark in line for line in lines))
     table = [line.split(delimiter) for line in lines if delimiter in line]
     keyed = sum(bool(_WIKIDATA_ID.fullmatch(c[0].strip()) or _COUNT.fullmatch(c[-1].strip())) for c in table)
-    headed = any(_header(cells) for cells in table[:_TITLE_ROWS])
-    return delimiter if ".csv" in path.suffixes or headed or keyed > 0.9 * len(lines) else "\t"
+    headed = any(map(_header, table[:1]))
+    return delimiter if format_suffix(path) == ".csv" or headed or keyed > 0.9 * len(lines) else "\t"
 
 
 def _header(cells: list[str]) -> list[str]:
-    """The role of each column if the cells are all column words, one of them for the name."""
+    """The role of each column, if one is called a name. A digit shows a row of data: Q35120, entity."""
+    cells = [cell.strip('" ') for cell in cells]
     roles = [
-        role
+        next(
+            (role for role, words in _COLUMN_WORDS.items() if re.fullmatch(words, cell, re.IGNORECASE)),
+            "other",
+        )
         for cell in cells
-        for role, words in _COLUMN_WORDS.items()
-        if re.fullmatch(words, cell.strip('" '), re.IGNORECASE)
     ]
     if roles.count("name") > 1 and "id" not in roles:  # entity, name
         roles[roles.index("name")] = "id"
-    return roles if len(roles) == len(cells) and "name" in roles else []
+    data = any(role == "other" and re.search(r"\d", cell) for role, cell in zip(roles, cells, strict=True))
+    return roles if "name" in roles and not data else []
 
 
 def _take_header(rows: list[Row]) -> tuple[list[str], list[Row]]:

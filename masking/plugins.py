@@ -41,7 +41,8 @@ def load_strategy(name: str, **options: Any) -> Strategy:
     function = load_plugin("ernie_kit.masking", name)
     trial = Stream(np.arange(2), as_spans([(0, 1), (1, 2)])), 0.15, np.random.default_rng(0)
     try:
-        function(*trial, **options)
+        if not isinstance(function(*trial, **options), dict):
+            raise TypeError("it must return a dict of {level: spans}")
     except (TypeError, ValueError) as error:
         raise PluginError(f"Masking strategy '{name}': {error}") from error
     return partial(function, **options)

@@ -146,11 +146,20 @@ def mask(
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show what a masking strategy hides in a file."""
+    """Show what a masking strategy hides in a file. --set also takes masking.options.NAME."""
+    from ernie_kit.config import parse_assignments
+
+    prefix = "masking.options."
+    own = parse_assignments(
+        item.removeprefix(prefix) for item in assignments or [] if item.startswith(prefix)
+    )
+    assignments = [item for item in assignments or [] if not item.startswith(prefix)]
     settings = _corpus_settings(
         assignments, names=names, spacy=spacy, encoding=encoding, text_field=text_field
     )
-    documents = ernie_kit.mask(file, base=base, strategy=strategy, rate=rate, seed=seed, **settings)
+    documents = ernie_kit.mask(
+        file, base=base, strategy=strategy, rate=rate, seed=seed, options=own, **settings
+    )
     (_print_lines if as_json else show_masks)(documents)
 
 
@@ -175,12 +184,14 @@ def _program() -> str:
 
 
 def _corpus_settings(assignments: list[str] | None, **named: Any) -> dict[str, Any]:
-    from ernie_kit.config import given, parse_assignments
+    from ernie_kit.config import CorpusConfig, given, parse, parse_assignments
 
     values = parse_assignments(assignments or [])
     if foreign := [key for key in values if not key.startswith("corpus.")]:
         raise ernie_kit.InputError(f"--set {foreign[0]}: this command takes only corpus.* keys.")
-    return {key.removeprefix("corpus."): value for key, value in values.items()} | given(named)
+    settings = {key.removeprefix("corpus."): value for key, value in values.items()} | given(named)
+    parse(CorpusConfig, settings)
+    return settings
 
 
 def _print(data: dict[str, Any], text: str, as_json: bool) -> None:

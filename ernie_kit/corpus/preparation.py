@@ -45,7 +45,12 @@ def prepared_store(config: CorpusConfig) -> Store | None:
         return None
     if len(config.paths) > 1:
         raise InputError(f"{folders[0]} is a prepared corpus, and must be the only --corpus.")
-    return Store.open(folders[0])
+    store, newer = Store.open(folders[0]), folders[0] / "shards/origin.json"
+    if newer.exists() and read_manifest(newer, VERSION)["fingerprint"] != store.fingerprint:
+        raise InputError(
+            f"{store.folder} is out of date: a later `ernie-kit prepare` did not finish. Run it again."
+        )
+    return store
 
 
 def build_store(source: Source, folder: Path, workers: int | None = None) -> Store:

@@ -15,7 +15,7 @@ from ernie_kit.progress import log
 from ernie_kit.text.annotator import Annotation
 from ernie_kit.text.marks import SENTENCE_START, TEXT, WORD_START, has, to_stream
 from kg.errors import InputError
-from masking import Selection, load_strategy
+from masking import Selection
 from masking.spans import Spans, positions, runs
 from masking.stream import selected_spans
 
@@ -69,7 +69,7 @@ def mask(
 ) -> Iterator[Masked]:
     """The same, with the tokens that a strategy hides. As in a batch, the documents share one budget."""
     masking = parse(MaskingConfig, {"strategy": strategy, "rate": rate, "options": options or {}})
-    choose = load_strategy(masking.strategy, **masking.options)
+    choose = masking.load()
     if seed < 0:
         raise InputError("--seed must be 0 or more.")
     rng = np.random.default_rng(seed)

@@ -11,53 +11,64 @@ from typing import Any
 import orjson
 from xopen import xopen
 
+from ernie_kit.config import CorpusConfig
+from ernie_kit.progress import log
 from ernie_kit.text.document import Document, Span
 from kg.errors import InputError
-from kg.files import read_lines
+from kg.files import format_suffix, read_lines
 
 LOOKAHEAD = 1000
 """The lines read to tell a text file's layout."""
 
 _ANCHOR = re.compile(
-    r'<a href="([^"<>\n]*)">([^<\n]*)</a>|&lt;a href="([^"<>\n]*)"&gt;([^<\n]{0,500}?)&lt;/a&gt;'
+    r'<a href="([^"<>\n]*)"[^<>\n]*>([^<\n]*)</a>|&lt;a href="([^"<>\n]*)"&gt;([^<\n]{0,500}?)&lt;/a&gt;'
 )
-_EXTERNAL = re.compile(r"(https?|ftp)(:|%3A)|//")
+_EXTERNAL = re.compile(r"(https?|ftp|mailto|tel|javascript)(:|%3A)|//|#|%23")
 _ESCAPE = re.compile(r"&(?:amp|lt|gt|quot);")
 _JSON_OBJECT = re.compile(r'\s*\{\s*"')
 _LONGEST_BLOCK = 1_000_000
-_OTHER_FORMATS = {".csv", ".tsv", ".xml", ".html", ".xlsx", ".docx", ".pdf", ".zip", ".tar", ".tgz"}
+_OTHER_FORMATS = {".csv", ".tsv", ".xml", ".html", ".htm", ".xlsx", ".docx", ".pdf", ".zip", ".tar", ".tgz"}
 
 
-def read_documents(path: Path, encoding: str = "utf-8", text_field: str = "text") -> Iterator[Document]:
+def read_documents(path: Path, config: CorpusConfig | None = None) -> Iterator[Document]:
     """The documents of a file, whose format is told by its name and its first line."""
-    suffixes = [suffix.lower() for suffix in path.suffixes if suffix not in (".gz", ".bz2", ".xz", ".zst")]
-    suffix = suffixes[-1] if suffixes else ""
+    config, suffix = config or CorpusConfig(), format_suffix(path)
     if suffix == ".parquet":
-        return _parquet(path, text_field)
-    lines = read_lines(path, encoding)
+        return _parquet(path, config)
+    lines = read_lines(path, config.encoding)
     if suffix not in _OTHER_FORMATS - {".xml"}:
         head = list(islice(lines, LOOKAHEAD))
         first = next((line for line in head if line.strip()), "")
         if first.lstrip().startswith("<doc "):
             return _wikiextractor(chain(head, lines))
         if suffix in (".jsonl", ".ndjson", ".json") or _JSON_OBJECT.match(first):
-            return _json_lines(path, chain(head, lines), text_field)
+            return _json_lines(path, chain(head, lines), config)
         if suffix != ".xml":
-            return _plain_text(head, lines)
+            return _plain_text(chain(head, lines), config.documents or _layout(path, head))
     raise InputError(
         f"{path}: a corpus cannot be {suffix}. Save it as plain text, JSON lines or Parquet, or leave it out."
     )
 
 
-def _plain_text(head: list[str], rest: Iterator[str]) -> Iterator[Document]:
-    """Blank lines part the documents. In a file with none, each line is a document."""
-    lines = chain(head, rest)
-    if not re.search(r"\n\s*\n", "\n".join(head).strip()):
-        yield from (_with_links(line) for line in lines if line.strip())
-        return
-    for blank, block in groupby(lines, key=lambda line: not line.strip()):
-        if not blank:
-            yield from _joined(block)
+def _layout(path: Path, head: list[str]) -> str:
+    """Blank lines part the documents if they recur. One or two in a long file are strays."""
+    gaps = len(re.findall(r"\n\s*\n", "\n".join(head).strip()))
+    if gaps > 2 or (gaps and len(head) < 100):
+        return "blocks"
+    if gaps:
+        log.warning(
+            "%s has hardly any blank lines, so each line is a document. If the blank lines do part "
+            "its documents, add --set corpus.documents=blocks.",
+            path,
+        )
+    return "lines"
+
+
+def _plain_text(lines: Iterable[str], layout: str) -> Iterator[Document]:
+    if layout == "lines":
+        return (_with_links(line) for line in lines if line.strip())
+    blocks = groupby(lines, key=lambda line: bool(line.strip()))
+    return chain.from_iterable(_joined(block) for filled, block in blocks if filled)
 
 
 def _wikiextractor(lines: Iterable[str]) -> Iterator[Document]:
@@ -97,7 +108,7 @@ def _with_links(markup: str, escaped: bool = False) -> Document:
     return Document("".join([*pieces, plain(markup[read:])]), links=tuple(links))
 
 
-def _json_lines(path: Path, lines: Iterable[str], text_field: str) -> Iterator[Document]:
+def _json_lines(path: Path, lines: Iterable[str], config: CorpusConfig) -> Iterator[Document]:
     for number, line in enumerate(lines, 1):
         if line.strip():
             try:
@@ -106,10 +117,10 @@ def _json_lines(path: Path, lines: Iterable[str], text_field: str) -> Iterator[D
                 raise InputError(
                     f"{path}, line {number}: not JSON ({error.msg}). Each line must be one whole object."
                 ) from error
-            yield _from_record(record, text_field, f"{path}, line {number}")
+            yield _from_record(record, config, f"{path}, line {number}")
 
 
-def _parquet(path: Path, text_field: str) -> Iterator[Document]:
+def _parquet(path: Path, config: CorpusConfig) -> Iterator[Document]:
     import pyarrow
     import pyarrow.parquet
 
@@ -120,16 +131,19 @@ def _parquet(path: Path, text_field: str) -> Iterator[Document]:
                 path if path.suffix == ".parquet" else io.BytesIO(file.read())
             )
         columns = table.schema_arrow.names
-        if text_field in columns:
-            columns = [name for name in columns if name in (text_field, "entities", "spans", "phrases")]
+        if config.text_field in columns:
+            columns = [
+                name for name in columns if name in (config.text_field, "entities", "spans", "phrases")
+            ]
         records = chain.from_iterable(batch.to_pylist() for batch in table.iter_batches(256, columns=columns))
         for number, record in enumerate(records, 1):
-            yield _from_record(record, text_field, f"{path}, row {number}")
+            yield _from_record(record, config, f"{path}, row {number}")
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"Cannot read {path} as Parquet: {error}") from error
 
 
-def _from_record(record: Any, text_field: str, place: str) -> Document:
+def _from_record(record: Any, config: CorpusConfig, place: str) -> Document:
+    text_field = config.text_field
     if not isinstance(record, dict):
         raise InputError(f'{place}: expected one object a line, such as {{"{text_field}": "…"}}.')
     if text_field not in record:
@@ -140,10 +154,14 @@ def _from_record(record: Any, text_field: str, place: str) -> Document:
     text = "" if record[text_field] is None else record[text_field]
     if not isinstance(text, str):
         raise InputError(f"{place}: '{text_field}' holds {type(text).__name__}, not text.")
-    entities = _spans(record.get("entities") or record.get("spans"), text, place)
-    phrases = _spans(record.get("phrases"), text, place)
-    # Given spans count the characters of the text as it stands, so its markup must stay.
-    return Document(text, entities, phrases) if entities or phrases else _with_links(text)
+    if config.spans:
+        entities = _spans(record.get("entities") or record.get("spans"), text, place)
+        phrases = _spans(record.get("phrases"), text, place)
+        if (
+            entities or phrases
+        ):  # They count the characters of the text as it stands, so its markup must stay.
+            return Document(text, entities, phrases)
+    return _with_links(text, escaped="revid" in record or "&lt;a href=" in text)  # WikiExtractor's JSON
 
 
 def _spans(given: Any, text: str, place: str) -> tuple[Span, ...]:
@@ -157,7 +175,8 @@ def _spans(given: Any, text: str, place: str) -> tuple[Span, ...]:
             case _:
                 raise InputError(
                     f"{place}: {span!r} is not a span of its {len(text)} characters. "
-                    'Give [start, end] or {"start": …, "end": …}, the end exclusive.'
+                    'Give [start, end] or {"start": …, "end": …}, the end exclusive, '
+                    "or pass over such fields with --set corpus.spans=false."
                 )
     return tuple(spans)
 

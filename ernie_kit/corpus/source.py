@@ -20,6 +20,7 @@ from ernie_kit.text.entities import is_distinctive
 from ernie_kit.text.spacy_pipeline import SpacyPipeline
 from ernie_kit.text.tokenizer import Tokenizer
 from ernie_kit.text.vocabulary import learn_pretrained, load_pretrained
+from kg.errors import InputError
 from kg.names import read_names
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Source:
         )
 
     def documents(self, file: Path) -> Iterator[Document]:
-        return read_documents(file, self.config.encoding, self.config.text_field)
+        return read_documents(file, self.config)
 
     def parts(self, file: Path) -> Iterator[Document]:
         return chain.from_iterable(document.parts(LONGEST_DOCUMENT) for document in self.documents(file))
@@ -62,6 +63,9 @@ class Source:
 
     @cached_property
     def annotator(self) -> Annotator:
+        if self.names:
+            examples = ", ".join(map(repr, self.names[len(self.names) // 8 :: -(-len(self.names) // 4)]))
+            log.info("Names: %s, such as %s", f"{len(self.names):,}", examples)
         if ignored := [name for name in self.names if not is_distinctive(name)]:
             log.info(
                 "Names that would match everywhere are not used (%d): %s",
@@ -77,11 +81,13 @@ class Source:
         return {
             "names": hashlib.sha256("\n".join(self.names).encode()).hexdigest() if self.names else None,
             "spacy": SpacyPipeline(self.config.spacy).fingerprint if self.config.spacy else None,
-        } | self.config.model_dump(include={"encoding", "text_field", "tags", "segmenter", "holdout"})
+        } | self.config.model_dump(exclude={"paths", "names", "names_encoding", "spacy"})
 
     @cached_property
     def fingerprint(self) -> dict[str, Any]:
         """All that a store depends on. Its files may move, and may not change."""
+        if pipe := next((file for file in self.files if not file.is_file()), None):
+            raise InputError(f"{pipe} is a pipe, and a corpus is read more than once. Save it as a file.")
         return {
             "text": digest(*self.files),
             "tokenizer": self.annotator.tokenizer.fingerprint,

@@ -43,10 +43,20 @@ class Sequences:
         return groups
 
     @cached_property
-    def grid(self) -> tuple[Tensor, Tensor]:
-        """Which cells of a [sequences, longest] grid hold a token, and each token's cell."""
-        filled = np.arange(self.longest) < np.array(self.lengths)[:, None]
-        return to_device(filled, self.device), to_device(np.flatnonzero(filled), self.device)
+    def grids(self) -> list[tuple[Tensor, Tensor]]:
+        """Neighbours padded to [sequences, longest], at most half empty: the filled cells, and where."""
+        runs: list[list[int]] = []
+        longest = tokens = 0
+        for length in self.lengths:
+            longest, tokens = max(longest, length), tokens + length
+            if not runs or (len(runs[-1]) + 1) * longest > 2 * tokens:
+                runs.append([])
+                longest = tokens = length
+            runs[-1].append(length)
+        masks = [np.arange(max(run)) < np.array(run)[:, None] for run in runs]
+        return [
+            (to_device(mask, self.device), to_device(np.flatnonzero(mask), self.device)) for mask in masks
+        ]
 
 
 def attend(qkv: Tensor, sequences: Sequences, dropout: float) -> Tensor:
@@ -70,11 +80,14 @@ def flash_attention(qkv: Tensor, sequences: Sequences, dropout: float) -> Tensor
 
 def padded_attention(qkv: Tensor, sequences: Sequences, dropout: float) -> Tensor:
     """For any other accelerator: pad for this one operation."""
-    filled, cells = sequences.grid
-    padded = qkv.new_zeros(filled.numel(), *qkv.shape[1:]).index_copy(0, cells, qkv)
-    query, key, value = padded.unflatten(0, filled.shape).permute(2, 0, 3, 1, 4)
-    context = functional.scaled_dot_product_attention(query, key, value, filled[:, None, None], dropout)
-    return context.transpose(1, 2).flatten(0, 1).index_select(0, cells)
+    parts = qkv.split([len(cells) for _, cells in sequences.grids])
+    contexts = []
+    for part, (filled, cells) in zip(parts, sequences.grids, strict=True):
+        padded = part.new_zeros(filled.numel(), *part.shape[1:]).index_copy(0, cells, part)
+        query, key, value = padded.unflatten(0, filled.shape).permute(2, 0, 3, 1, 4)
+        context = functional.scaled_dot_product_attention(query, key, value, filled[:, None, None], dropout)
+        contexts.append(context.transpose(1, 2).flatten(0, 1).index_select(0, cells))
+    return torch.cat(contexts)
 
 
 def grouped_attention(qkv: Tensor, sequences: Sequences, dropout: float) -> Tensor:

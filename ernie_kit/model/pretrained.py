@@ -3,7 +3,6 @@
 import json
 import pickle
 import re
-import shutil
 from collections.abc import Collection
 from dataclasses import MISSING, asdict, dataclass, fields, replace
 from functools import cached_property
@@ -173,5 +172,3 @@ def save_pretrained(network: Network, folder: Path, without: Collection[str] = (
     (folder / "config.json").write_text(json.dumps(config, indent=2, sort_keys=True) + "\n", "utf-8")
     copies = {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
     safetensors.torch.save_file(copies, folder / "model.safetensors", {"format": "pt"})
-    # safetensors writes through a private temporary file, which other users could not read.
-    shutil.copymode(folder / "config.json", folder / "model.safetensors")

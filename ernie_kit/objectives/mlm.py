@@ -10,7 +10,7 @@ from ernie_kit.corpus.store import Split
 from ernie_kit.model.network import Network
 from ernie_kit.objectives.contract import Setting, Targets
 from ernie_kit.objectives.rows import Rows
-from masking import corrupt, load_strategy
+from masking import corrupt
 from masking.spans import lengths
 
 
@@ -22,7 +22,7 @@ class MaskedTokens:
 
     def __init__(self, setting: Setting) -> None:
         self._masking, self._tokenizer = setting.masking, setting.tokenizer
-        self._strategy = load_strategy(setting.masking.strategy, **setting.masking.options)
+        self._strategy = setting.masking.load()
 
     def obstacle(self, split: Split) -> str | None:
         return None

@@ -11,6 +11,8 @@ from ernie_kit.objectives.contract import Setting, Targets
 from ernie_kit.objectives.rows import SPECIAL_TOKENS, Rows
 from masking.spans import Flags, Ints, Spans, lengths
 
+LEAST_PAIRED = 0.1
+"""The share of the text that must be in documents of several sentences."""
 CANDIDATES = 32
 LENGTH_SLACK = 4
 """How many tokens a decoy's length may be off."""
@@ -34,8 +36,10 @@ class NextSentence:
             return "the base has one segment type"
         if len(split.documents) <= 2:
             return "the corpus is one document, and a false continuation must come from another"
-        if len(split.sentences) - len(split.documents) < 2:
-            return "the documents are single sentences"
+        document = split.document_at(np.random.default_rng(0).integers(len(split), size=1000))
+        first, end = split.sentences.searchsorted([split.documents[document], split.documents[document + 1]])
+        if np.mean(end - first > 1) < LEAST_PAIRED:
+            return "the documents are single sentences, or nearly all are"
         return None
 
     def build(self, rows: Rows, rng: Generator) -> tuple[Rows, Targets]:

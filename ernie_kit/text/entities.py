@@ -30,7 +30,7 @@ def is_distinctive(name: str) -> bool:
 
 class NameFinder:
     def __init__(self, names: Iterable[str]) -> None:
-        self._matcher = NameMatcher(filter(is_distinctive, names))
+        self._matcher = NameMatcher(filter(is_distinctive, names), everyday=FUNCTION_WORDS)
 
     def __call__(self, encoding: Encoding) -> Spans:
         """Every mention of a name, on word boundaries and inside one text. They may overlap."""

@@ -38,7 +38,7 @@ def load_pretrained(base: str) -> PreTrainedTokenizerBase:
             _require_bert(base)
             load = partial(BertTokenizer.from_pretrained, base, vocab=_read_vocabulary(file))
         tokenizer = load()
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, KeyError) as error:
         raise InputError(f"Cannot load the tokenizer of '{base}': {str(error).splitlines()[0]}") from error
     if isinstance(tokenizer, BertTokenizer) and not tokenizer.do_lower_case and _is_lower_case(tokenizer):
         # Left unset, `strip_accents` would follow `do_lower_case` and change more than case.

@@ -2,7 +2,9 @@
 
 import importlib.util
 import shutil
+import sysconfig
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 
@@ -27,16 +29,10 @@ class Hardware:
             raise InputError(f"Cannot use the device '{name}': {str(error).splitlines()[0]}") from error
         modern_gpu = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
         native = modern_gpu or (device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
-        # Triton builds its launchers with the system's C compiler.
-        can_compile = (
-            modern_gpu
-            and bool(importlib.util.find_spec("triton"))
-            and any(map(shutil.which, ("gcc", "clang")))
-        )
         return cls(
             device,
             bf16=native if runtime.precision is None else runtime.precision == "bf16",
-            compile=can_compile if runtime.compile is None else runtime.compile,
+            compile=(modern_gpu and _has_triton()) if runtime.compile is None else runtime.compile,
         )
 
     @property
@@ -56,9 +52,19 @@ class Hardware:
         parameters = shape.num_hidden_layers * layer + shape.vocab_size * shape.hidden_size
         states = shape.num_hidden_layers * (14 * shape.hidden_size + 2 * shape.intermediate_size)
         token_bytes = states * (2 if self.bf16 else 6) + masking_rate * shape.vocab_size * 14
+        torch.cuda.empty_cache()  # An earlier run in this process would make the card look full.
         spare = 0.7 * torch.cuda.mem_get_info(self.device)[0] - 18 * parameters
         return max(512, int(spare / token_bytes) // 512 * 512)
 
     def __str__(self) -> str:
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else str(self.device)
         return f"{name}, {'bf16' if self.bf16 else 'fp32'}{', compiled' if self.compile else ''}"
+
+
+def _has_triton() -> bool:
+    """Triton builds its launchers with the system's C compiler and Python's headers."""
+    return (
+        importlib.util.find_spec("triton") is not None
+        and any(map(shutil.which, ("gcc", "clang")))
+        and Path(sysconfig.get_path("include"), "Python.h").exists()
+    )

@@ -65,6 +65,12 @@ class Inputs:
         corpus = {f"corpus's {name}": value for name, value in self._corpus.fingerprint.items()}
         return corpus | {"base model": self._base.fingerprint if self._base else None}
 
+    @property
+    def corpus_config(self) -> CorpusConfig:
+        """The corpus settings in force: a prepared corpus has its own."""
+        kept = self._corpus.fingerprint.keys() & CorpusConfig.model_fields.keys() - {"names", "spacy"}
+        return self._recipe.corpus.model_copy(update={key: self._corpus.fingerprint[key] for key in kept})
+
     def store(self, folder: Path) -> Store:
         """The prepared corpus that was named, or else one in `folder`, made if it is not up to date."""
         if isinstance(self._corpus, Store):
@@ -84,7 +90,7 @@ class Inputs:
             )
         asked = self._recipe.corpus
         for key, value in Source(asked.model_copy(update={"paths": []}), None).settings.items():
-            if getattr(asked, key) != getattr(CorpusConfig(), key) and value != store.fingerprint[key]:
+            if key in asked.model_fields_set and value is not None and value != store.fingerprint[key]:
                 raise InputError(
                     f"{store.folder} was not prepared with {key} = {getattr(asked, key)}. "
                     "Leave that out here, or give it to `ernie-kit prepare`."

@@ -44,7 +44,7 @@ class Plan:
             recipe.training, inputs.shape, len(store.train), scratch=scratch, cpu=hardware.is_cpu
         )
         assert training.max_length and training.steps and training.batch_tokens
-        recipe = recipe.model_copy(update={"training": training})
+        recipe = recipe.model_copy(update={"training": training, "corpus": inputs.corpus_config})
         setting = Setting(inputs.tokenizer, inputs.shape, recipe.masking, training.max_length)
         schedule = Schedule.plan(recipe, setting, training.steps, store.train)
         return cls(recipe, store, setting, schedule, hardware, training.steps, training.batch_tokens)

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch._dynamo.exc import BackendCompilerFailed
 
-from ernie_kit.config import PathLike, Recipe, given, load_recipe
+from ernie_kit.config import MaskingConfig, PathLike, Recipe, given, load_recipe
 from ernie_kit.folders import atomic, claim
 from ernie_kit.model.network import Network
 from ernie_kit.model.pretrained import save_pretrained
@@ -82,6 +83,11 @@ def pretrain(
                 f"{hardware.device} ran out of memory. Run the same command with a smaller micro-batch, such "
                 "as --set runtime.micro_batch_tokens=4096. That does not change the size of a step."
             ) from error
+        except BackendCompilerFailed as error:
+            raise InputError(
+                f"torch could not compile the layers ({str(error).splitlines()[0]}). "
+                "Run the same command with --set runtime.compile=false."
+            ) from error
         with atomic(run.model) as draft:
             save_pretrained(network, draft, without=set(untrained) - plan.schedule.heads)
             inputs.pretrained.model_max_length = min(
@@ -124,9 +130,12 @@ def _recipe(
     keys = {OPTIONS[name]: value for name, value in options.items()} | {"corpus.paths": corpus or None}
     recipe = load_recipe(variant, config, {**(overrides or {}), **given(keys)})
     # A misspelt name should fail now, and not after the corpus has been prepared.
-    load_strategy(recipe.masking.strategy, **recipe.masking.options)
+    recipe.masking.load()
     for strategy in filter(None, (stage.strategy for stage in recipe.stages)):
         load_strategy(strategy)
+    staged = {stage.strategy for stage in recipe.stages}
+    if not staged & {None, recipe.masking.strategy} and recipe.masking.strategy != MaskingConfig().strategy:
+        raise InputError(f"masking.strategy would do nothing: each stage of {variant} names its own.")
     for name in recipe.objectives:
         load_plugin("ernie_kit.objectives", name)
     tracker_classes(recipe.runtime.trackers)

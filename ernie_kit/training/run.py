@@ -1,5 +1,6 @@
 """A run folder: what it holds, and whether a command may go on with it."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,7 +83,8 @@ class Run:
         }:
             lines.append(f"{'Held-out loss':<15}{'before':>8}{'after':>8}")
             lines += [
-                f"  {name:<13}{records[0][f'before/{name}']:8.3f}{loss:8.3f}" for name, loss in after.items()
+                f"  {name:<13}{records[0].get(f'before/{name}', math.nan):8.3f}{loss:8.3f}"
+                for name, loss in after.items()
             ]
         return "\n".join([*lines, f"The model is in {self.model}"])
 

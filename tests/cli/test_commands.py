@@ -48,6 +48,12 @@ def test_mask_hides_the_rate_and_follows_the_seed(cli, base, strategy):
         )
 
 
+def test_mask_takes_a_strategys_options_and_no_other_key(cli, base):
+    command = "mask", sample.CORPUS, "--base", base, "--json", "--set"
+    assert not any(line["levels"]["entity"] for line in lines(cli(*command, "masking.options.entity=0")))
+    assert "unknown key 'rate'" in cli(*command, "corpus.rate=0.5", code=1).stderr
+
+
 def test_text_is_shown_as_text(cli, write, base):
     file = write("a.txt", "Paris [bold]x[/bold] :smile: \x1b[2J")
     shown = cli("mask", file, "--base", base, "--rate", 0.0001).stdout

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from ernie_kit import InputError, prepare, sample
+from ernie_kit.config import CorpusConfig
 from ernie_kit.corpus import assembly, preparation
 from ernie_kit.corpus.store import Store
 from ernie_kit.folders import claim
@@ -98,6 +99,14 @@ def test_an_up_to_date_store_is_reused_and_a_stale_one_never(write, tmp_path, ba
     third = content(prepare(corpus, out, base=base, names=write("names.txt", "黄河")))
     fourth = content(prepare(corpus, out, base=base, names=names, tags=True))
     assert first != second != third != fourth
+
+
+def test_a_store_whose_rebuilding_was_stopped_is_not_served(write, tmp_path, base):
+    out = prepare(write("a.txt", "old text"), tmp_path / "data", base=base).folder
+    with pytest.raises(InputError, match="not JSON"):
+        prepare(write("a.txt", '{"text": "new'), out, base=base)
+    with pytest.raises(InputError, match="out of date"):
+        preparation.prepared_store(CorpusConfig(paths=out))
 
 
 def test_memory_is_flat_when_the_corpus_grows_tenfold(write, tmp_path, base, texts, monkeypatch):

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ernie_kit import InputError
+from ernie_kit.config import CorpusConfig
 from ernie_kit.corpus.files import corpus_files
 from ernie_kit.corpus.readers import read_documents
 from ernie_kit.text.document import Document
@@ -47,6 +48,21 @@ def test_without_blank_lines_each_line_is_a_document(write):
     assert list(read_documents(write("a.txt", "one\ntwo\n\n"))) == [Document("one"), Document("two")]
 
 
+def test_a_stray_blank_line_does_not_merge_the_documents(write, caplog):
+    file = write("a.txt", "line\n" * 10 + "\n" + "line\n" * 190)
+    assert len(list(read_documents(file))) == 200 and "corpus.documents=blocks" in caplog.text
+    assert len(list(read_documents(file, CorpusConfig(documents="blocks")))) == 2
+
+
+def test_markup_and_foreign_fields_in_records(write):
+    records = [
+        {"text": "AT&amp;T", "revid": "1"},
+        {"text": '<a href="/wiki/B" title="B">B</a><a href="#c1">1</a> &amp;', "entities": {"hashtags": []}},
+    ]
+    documents = list(read_documents(write("a.jsonl", records), CorpusConfig(spans=False)))
+    assert documents == [Document("AT&T"), Document("B1 &amp;", links=((0, 1),))]
+
+
 @pytest.mark.parametrize("escape", [False, True])
 def test_hyperlinks_become_spans(write, escape):
     line = (
@@ -61,9 +77,9 @@ def test_hyperlinks_become_spans(write, escape):
 def test_records_may_give_spans_and_another_field(write):
     record = {"body": "New York is big", "entities": [[0, 8, "LOC"]], "phrases": [{"start": 9, "end": 15}]}
     expected = [Document("New York is big", entities=((0, 8),), phrases=((9, 15),))]
-    assert list(read_documents(write("a.jsonl", [record]), text_field="body")) == expected
+    assert list(read_documents(write("a.jsonl", [record]), CorpusConfig(text_field="body"))) == expected
     table = parquet(body=[record["body"]], spans=[[[0, 8]]], phrases=[record["phrases"]])
-    assert list(read_documents(write("a.parquet", table), text_field="body")) == expected
+    assert list(read_documents(write("a.parquet", table), CorpusConfig(text_field="body"))) == expected
 
 
 @pytest.mark.parametrize(
@@ -76,6 +92,8 @@ def test_records_may_give_spans_and_another_field(write):
         ("a.jsonl", '{"text": "abc", "entities": [[1, 9]]}', r"line 1: \[1, 9\] is not a span"),
         ("a.parquet", parquet(body=["a"]), "no 'text' field, only body"),
         ("a.parquet", "text", "as Parquet"),
+        ("a.txt.xz", lzma.compress(b"text")[:20] + b"damaged" * 9, "Cannot read"),
+        ("a.CSV.GZ", gzip.compress(b"id,text"), r"cannot be \.csv"),
         ("a.csv", "id,text\n1,a", r"cannot be \.csv"),
         ("a.txt", "中文".encode("gbk"), r"a\.txt is not utf-8.* --encoding gb18030"),
         ("a.txt", "text".encode("utf-16"), r"a\.txt is not utf-8"),
@@ -88,7 +106,7 @@ def test_bad_input_names_the_file_and_the_cause(write, name, content, message):
 
 
 def test_real_files_as_people_saved_them(data):
-    [review, *_] = read_documents(data / "zh/as_saved/review_gbk.txt", "gb18030")
+    [review, *_] = read_documents(data / "zh/as_saved/review_gbk.txt", CorpusConfig(encoding="gb18030"))
     assert (data / "zh/as_saved/review_gbk.txt").read_bytes().decode("gbk").startswith(review.text)
     assert len(list(read_documents(data / "zh/zhwiki_raw/wiki_00.doc.txt.gz"))) == 64
     articles = list(read_documents(data / "en/wiki_featured/wiki_00.gz"))
@@ -99,7 +117,7 @@ def test_folders_and_globs_give_each_visible_file_once_in_order(write, tmp_path)
     b, a, _, out = (write(name, "x") for name in ("d/b.txt", "d/a/a.txt", "d/.hidden", "d/out/log"))
     assert corpus_files([str(tmp_path / "d"), str(b)], exclude=[out.parent]) == [a, b]
     assert corpus_files([str(tmp_path / "**/*.txt")]) == [a, b]
-    with pytest.raises(InputError, match="no file is there"):
+    with pytest.raises(InputError, match="no file of text"):
         corpus_files([str(tmp_path / "missing")])
 
 

@@ -22,6 +22,9 @@ KEYED = {"Q1": ["Boston", "Boston, MA"], "Q2": ["300"]}
         ("a.txt.gz", gzip.compress("北京\nNew York\n".encode()), PLAIN),
         ("a.tsv", "Q1\tBoston\tBoston, MA\nQ2\t300\n", KEYED),
         ("a.csv", 'ID,Name,Alias\nQ1,Boston,"Boston, MA"\nQ2,300,\n', KEYED),
+        ("a.txt", "name,type\n北京,city\nNew York,city\n", PLAIN),
+        ("a.csv", ",name\n0,北京\n1,New York\n", PLAIN),
+        ("a.tsv", "Q35120\tentity\n", {"Q35120": ["entity"]}),
         ("a.tsv", "Q1\t1917\nQ2\t300\n", {"Q1": ["1917"], "Q2": ["300"]}),
         ("a.tsv", "7\tBond\n7\t007\n", {"7": ["Bond", "007"]}),
         ("a.txt", "Boston, MA\nParis, Texas\n", {name: [name] for name in ("Boston, MA", "Paris, Texas")}),
@@ -37,6 +40,7 @@ def test_reads_each_form_as_people_save_it(write, name, content, expected):
     [
         ("\n \n", "holds no names"),
         ("a\t1\nb\t2\nc\tParis\n", "line 3: 'Paris' does not fit"),
+        ("name,type\nBoston, MA,city\n", "line 2 has more cells"),
         ("Rome\nParis\tCity of Light\n", "line 1: 'Rome' does not fit"),
         ("北京".encode("gbk"), "names.txt is not utf-8 .* --encoding gb18030"),
     ],

@@ -54,6 +54,13 @@ def test_the_flash_call_fits_torchs_operator_forwards_and_backwards():
     assert context.shape == (sum(LENGTHS), 2, 16) and qkv.grad.shape == qkv.shape
 
 
+def test_padding_at_most_doubles_the_tokens():
+    lengths = [50, 40, *[3] * 30]
+    qkv, sequences = torch.randn(sum(lengths), 3, 2, 4), Sequences(lengths, CPU)
+    assert sum(filled.numel() for filled, _ in sequences.grids) <= 2 * sum(lengths)
+    torch.testing.assert_close(padded_attention(qkv, sequences, 0.0), plain_attention(qkv, lengths))
+
+
 def test_attention_dropout_keeps_the_mean():
     torch.manual_seed(0)
     qkv = torch.randn(6, 3, 2, 4)

@@ -67,7 +67,10 @@ def test_next_sentence_labels_are_true_balanced_and_not_given_away(rows, setting
 
 @pytest.mark.parametrize(
     ("text", "obstacle"),
-    [("One. Two. Three.", "one document"), ("One.\nTwo.\nThree.\nFour.", "single sentences")],
+    [
+        ("One. Two. Three.", "one document"),
+        ("".join(f"Line {n}.\n" for n in range(200)) + "A cat. A dog. A cow. A hen.", "single sentences"),
+    ],
 )
 def test_next_sentence_knows_what_cannot_feed_it(write, tmp_path, base, setting, text, obstacle):
     split = prepare(write("a.txt", text), tmp_path / "data", base=base).train

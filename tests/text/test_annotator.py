@@ -54,6 +54,10 @@ def test_aliases_that_are_function_words_or_marks_are_not_entities(find):
     assert find(ENTITY, "He is in the US. I am.", names=["He", "in", "US", ".", "I"]) == ["US"]
 
 
+def test_an_acronym_that_spells_a_function_word_needs_its_capitals_even_in_lower_cased_text(find):
+    assert find(ENTITY, "who is in the nba", "The WHO", names=["WHO", "IN", "NBA"]) == ["nba", "WHO"]
+
+
 def test_names_match_in_a_lower_cased_document(find):
     assert find(ENTITY, "apple in new york", "An apple", names=["Apple", "New York"]) == ["apple", "new york"]
 
