@@ -1,11 +1,15 @@
 """Does knowledge masking lower the held-out loss on whole entities? `ernie-1` against `bert`, at equal steps.
 
-ERNIE_KIT_DATA=… python benchmarks/knowledge.py zh --out FOLDER [--seeds 0 1 2]
+    ERNIE_KIT_DATA=… python benchmarks/knowledge.py zh --out FOLDER [--seeds 0 1 2]
+
+Both start from the first layers of a real BERT, which is small enough for a CPU and already reads context.
 """
 
 import argparse
 import os
 from pathlib import Path
+
+import transformers
 
 import ernie_kit
 
@@ -20,13 +24,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("language", choices=LANGUAGES)
     parser.add_argument("--out", type=Path, required=True, help="finished runs in it are reused")
-    parser.add_argument("--size", default="tiny")
-    parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--layers", type=int, default=2)
+    parser.add_argument("--steps", type=int, default=400)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     options = parser.parse_args()
 
     data, out = Path(os.environ["ERNIE_KIT_DATA"]), options.out / options.language
     base, corpus, names = LANGUAGES[options.language]
+    small = transformers.BertForPreTraining.from_pretrained(base, num_hidden_layers=options.layers)
+    small.save_pretrained(out / "base")
+    transformers.AutoTokenizer.from_pretrained(base).save_pretrained(out / "base")
     store = ernie_kit.prepare(data / corpus, out / "data", base=base, names=data / names)
     print(f"| Recipe | Seed | {' | '.join(LEVELS)} |\n" + "| --- " * (2 + len(LEVELS)) + "|")
     for seed in options.seeds:
@@ -35,13 +42,16 @@ def main() -> None:
                 variant,
                 store.folder,
                 out / f"{variant}-{seed}",
-                base=base,
-                scratch=options.size,
+                base=out / "base",
                 steps=options.steps,
                 batch_tokens=2048,
-                max_length=64,
+                max_length=128,
                 seed=seed,
-                overrides={"training.validation_tokens": 10**6, "runtime.validate_every": options.steps},
+                overrides={
+                    "training.validation_tokens": 60_000,
+                    "runtime.validate_every": options.steps,
+                    "training.head_steps": 0,
+                },
             )
             losses = " | ".join(f"{run.metrics[-1][f'validation/{level}']:.3f}" for level in LEVELS)
             print(f"| {variant} | {seed} | {losses} |", flush=True)

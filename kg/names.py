@@ -16,7 +16,7 @@ _COLUMN_WORDS = {
     "alias": r"alias(es)?[ _]?\d*|别名\d*",
     "count": "counts?|freq|frequency|df|词频|频次|次数",
 }
-_COUNT = re.compile(r"\d[\d.,]*")
+_COUNT = re.compile(r"\d[\d.,]*([eE][+-]?\d+)?")
 _WIKIDATA_ID = re.compile(r"[QP]\d+")
 _TITLE_ROWS = 5
 
@@ -51,9 +51,11 @@ def read_names(path: Path, encoding: str = "utf-8") -> Names:
 def _split(path: Path, lines: list[str]) -> list[Row]:
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     delimiter = _delimiter(path, [line for _, line in numbered])
+    # Between tabs quotes stay as typed ("Weird Al" Yankovic), unless the file was saved with every row quoted.
+    as_typed = delimiter == "\t" and not all(re.match(r'"[^\t]*"(\t|$)', line) for _, line in numbered)
     rows = []
     for number, line in numbered:
-        if delimiter == "\t":  # Quotes stay as typed: "Weird Al" Yankovic.
+        if as_typed:
             cells = line.split("\t")
         else:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))

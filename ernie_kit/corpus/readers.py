@@ -2,13 +2,13 @@
 
 import html
 import io
+import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
-import orjson
 from xopen import xopen
 
 from ernie_kit.config import CorpusConfig
@@ -26,6 +26,7 @@ _ANCHOR = re.compile(
 _EXTERNAL = re.compile(r"(https?|ftp|mailto|tel|javascript)(:|%3A)|//|#|%23")
 _ESCAPE = re.compile(r"&(?:amp|lt|gt|quot);")
 _JSON_OBJECT = re.compile(r'\s*\{\s*"')
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can hold half of an emoji; UTF-8 cannot.
 _LONGEST_BLOCK = 1_000_000
 _OTHER_FORMATS = {".csv", ".tsv", ".xml", ".html", ".htm", ".xlsx", ".docx", ".pdf", ".zip", ".tar", ".tgz"}
 
@@ -112,8 +113,8 @@ def _json_lines(path: Path, lines: Iterable[str], config: CorpusConfig) -> Itera
     for number, line in enumerate(lines, 1):
         if line.strip():
             try:
-                record = orjson.loads(line.strip())
-            except orjson.JSONDecodeError as error:
+                record = json.loads(line.strip())
+            except json.JSONDecodeError as error:
                 raise InputError(
                     f"{path}, line {number}: not JSON ({error.msg}). Each line must be one whole object."
                 ) from error
@@ -154,6 +155,7 @@ def _from_record(record: Any, config: CorpusConfig, place: str) -> Document:
     text = "" if record[text_field] is None else record[text_field]
     if not isinstance(text, str):
         raise InputError(f"{place}: '{text_field}' holds {type(text).__name__}, not text.")
+    text = _HALF_CHARACTER.sub("\ufffd", text)
     if config.spans:
         entities = _spans(record.get("entities") or record.get("spans"), text, place)
         phrases = _spans(record.get("phrases"), text, place)

@@ -54,6 +54,12 @@ def test_a_stray_blank_line_does_not_merge_the_documents(write, caplog):
     assert len(list(read_documents(file, CorpusConfig(documents="blocks")))) == 2
 
 
+def test_json_as_python_and_scrapers_write_it(write):
+    assert list(read_documents(write("a.jsonl", '{"score": NaN, "text": "a\\ud83d"}'))) == [
+        Document("a\ufffd")
+    ]
+
+
 def test_markup_and_foreign_fields_in_records(write):
     records = [
         {"text": "AT&amp;T", "revid": "1"},

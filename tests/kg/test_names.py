@@ -16,6 +16,7 @@ KEYED = {"Q1": ["Boston", "Boston, MA"], "Q2": ["300"]}
         ("a.txt", "\ufeff北京\r\r\u3000New York \t\r", PLAIN),
         ("a.txt", "Name\r\n北京\r\nNew York", PLAIN),
         ("a.txt", "北京\t 12\nNew York\t3\n", PLAIN),
+        ("a.tsv", '"北京"\t1.2E+02\n"New York"\t"3"\n', PLAIN),
         ("a.txt", "北京,12\nNew York,3\n", PLAIN),
         ("a.txt", "My places\n\nTerm\tCount\n北京\t12\nNew York\t\n", PLAIN),
         ("a.csv", "词频;词语\n12;北京\n3;New York\n", PLAIN),
