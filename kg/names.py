@@ -51,7 +51,7 @@ def read_names(path: Path, encoding: str = "utf-8") -> Names:
 def _split(path: Path, lines: list[str]) -> list[Row]:
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     delimiter = _delimiter(path, [line for _, line in numbered])
-    # Between tabs quotes stay as typed ("Weird Al" Yankovic), unless the file was saved with every row quoted.
+    # Between tabs quotes stay as typed ("Weird Al" Yankovic), unless every row was saved in quotes.
     as_typed = delimiter == "\t" and not all(re.match(r'"[^\t]*"(\t|$)', line) for _, line in numbered)
     rows = []
     for number, line in numbered:
