@@ -3,13 +3,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from kg.errors import InputError
+from kg.errors import InputError as InputError
 
 if TYPE_CHECKING:
     from ernie_kit.collator import MaskingCollator as MaskingCollator
+    from ernie_kit.corpus.linkers import load_linker as load_linker
     from ernie_kit.corpus.preparation import prepare as prepare
     from ernie_kit.corpus.preview import mask as mask
     from ernie_kit.corpus.preview import tokenize as tokenize
+    from ernie_kit.knowledge.embedding import train_graph as train_graph
+    from ernie_kit.knowledge.graphs import graph_neighbors as graph_neighbors
+    from ernie_kit.knowledge.graphs import graph_stats as graph_stats
+    from ernie_kit.knowledge.graphs import import_graph as import_graph
+    from ernie_kit.knowledge.graphs import load_graph as load_graph
+    from ernie_kit.knowledge.graphs import prune_graph as prune_graph
+    from ernie_kit.knowledge.linking import build_linker as build_linker
+    from ernie_kit.knowledge.linking import link as link
+    from ernie_kit.knowledge.linking import score_links as score_links
     from ernie_kit.text.tokenizer import Tokenizer as Tokenizer
     from ernie_kit.training.demo import demo as demo
     from ernie_kit.training.pretraining import plan_pretraining as plan_pretraining
@@ -19,6 +29,16 @@ if TYPE_CHECKING:
 _MODULES = {
     "MaskingCollator": "collator",
     "Tokenizer": "text.tokenizer",
+    "build_linker": "knowledge.linking",
+    "link": "knowledge.linking",
+    "score_links": "knowledge.linking",
+    "load_linker": "corpus.linkers",
+    "train_graph": "knowledge.embedding",
+    "load_graph": "knowledge.graphs",
+    "import_graph": "knowledge.graphs",
+    "graph_stats": "knowledge.graphs",
+    "prune_graph": "knowledge.graphs",
+    "graph_neighbors": "knowledge.graphs",
     "demo": "training.demo",
     "mask": "corpus.preview",
     "plan_pretraining": "training.pretraining",
@@ -26,18 +46,6 @@ _MODULES = {
     "pretrain": "training.pretraining",
     "tokenize": "corpus.preview",
 }
-
-__all__ = [
-    "InputError",
-    "MaskingCollator",
-    "Tokenizer",
-    "demo",
-    "mask",
-    "plan_pretraining",
-    "prepare",
-    "pretrain",
-    "tokenize",
-]
 
 
 def __getattr__(name: str) -> Any:

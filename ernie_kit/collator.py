@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,13 +13,14 @@ import torch
 from ernie_kit.config import MaskingConfig, PathLike, parse
 from ernie_kit.corpus.preview import GROUP_CHARACTERS
 from ernie_kit.corpus.readers import in_groups
-from ernie_kit.corpus.source import load_names
+from ernie_kit.corpus.source import all_names
 from ernie_kit.progress import log
 from ernie_kit.text.annotator import Annotator
 from ernie_kit.text.document import Document
 from ernie_kit.text.marks import Marks, to_stream
 from ernie_kit.text.tokenizer import Tokenizer
 from kg.errors import InputError
+from kg.names import read_names
 from masking import Stream, corrupt
 from masking.spans import Ints, as_spans, runs
 
@@ -54,7 +56,7 @@ class MaskingCollator:
         self.tokenizer, self._multiple = tokenizer, pad_to_multiple_of
         self._masking = parse(MaskingConfig, {"strategy": strategy, "rate": rate, "options": options or {}})
         self._strategy = self._masking.load()
-        listed = load_names(names) if isinstance(names, str | os.PathLike) else list(names)
+        listed = all_names(read_names(Path(names))) if isinstance(names, str | os.PathLike) else list(names)
         self._annotator = Annotator(Tokenizer(tokenizer, names=listed), names=listed, spacy=spacy)
 
         sample = next(in_groups(map(Document, corpus), 20_000 if spacy else GROUP_CHARACTERS), [Document("")])

@@ -55,6 +55,11 @@ class Section(BaseModel):
 class CorpusConfig(Section):
     paths: Names = []
     names: Name | None = None
+    graph: Name | None = None
+    titles: Name | None = None
+    language: str = "en"
+    header: bool | None = None
+    linker: str | None = None
     spacy: Name | None = None
     tags: bool | None = None
     segmenter: str = "jieba"
@@ -65,6 +70,11 @@ class CorpusConfig(Section):
     spans: bool = True
     holdout: float = Field(default=0.05, ge=0, le=0.5)
     vocabulary_size: int = Field(default=16_000, ge=100)
+
+    @property
+    def linker_kind(self) -> str | None:
+        """A corpus is linked if it has a graph or titles, or names a linker."""
+        return self.linker or ("evidence" if self.graph or self.titles else None)
 
 
 class MaskingConfig(Section):

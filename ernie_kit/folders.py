@@ -1,16 +1,16 @@
 """Output folders: a crash leaves nothing half-written, and nobody else's file is touched."""
 
 import hashlib
-import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from kg import manifest
 from kg.errors import InputError
 
 
@@ -56,6 +56,25 @@ def atomic(path: Path) -> Iterator[Path]:
         remove(staging)
 
 
+@contextmanager
+def replacing(folder: Path, files: Sequence[str]) -> Iterator[Path]:
+    """A folder to write some of `files` in, which then replace all of those in `folder`.
+
+    The first is the one that readers look for, so it is the first to go and the last to come.
+    """
+    ready = folder / ".ready"
+    remove(ready)
+    with atomic(ready) as draft:
+        draft.mkdir()
+        yield draft
+    for name in files:
+        remove(folder / name)
+    for name in reversed(files):
+        if (ready / name).exists():
+            (ready / name).replace(folder / name)
+    ready.rmdir()
+
+
 def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)
@@ -74,11 +93,4 @@ def digest(*paths: Path) -> str:
 
 def write_manifest(path: Path, version: int, content: dict[str, Any]) -> None:
     with atomic(path) as draft:
-        draft.write_text(json.dumps({"version": version} | content, indent=2, ensure_ascii=False), "utf-8")
-
-
-def read_manifest(path: Path, version: int) -> dict[str, Any]:
-    content: dict[str, Any] = json.loads(path.read_bytes())
-    if (found := content.pop("version")) > version:
-        raise InputError(f"{path} has format {found}, and this ernie-kit reads up to {version}. Upgrade it.")
-    return content
+        manifest.write_manifest(draft, version, content)

@@ -17,7 +17,7 @@ class Update(Protocol):
 
 
 @contextmanager
-def progress_bar(title: str, total: float, done: float = 0) -> Iterator[Update]:
+def progress_bar(title: str, total: float | None, done: float = 0) -> Iterator[Update]:
     """A live bar on a terminal. Elsewhere, each new status is a line of the log."""
     status_column = TextColumn("{task.fields[status]}", markup=False)
     columns = TextColumn(title), BarColumn(20), TaskProgressColumn(), TimeRemainingColumn(), status_column

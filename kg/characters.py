@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
+from opencc import OpenCC
 
 Codes = NDArray[np.uint32]
 
@@ -42,7 +43,7 @@ def kinds(codes: Codes) -> NDArray[np.uint8]:
 
 
 def fold(codes: Codes) -> Codes:
-    """Lower case, normal width, straight quotes and no Latin accents, one character for one."""
+    """Lower case, normal width, straight quotes, no Latin accents and simplified Chinese, one for one."""
     return _fold_table()[codes]
 
 
@@ -74,5 +75,9 @@ def _fold_table() -> Codes:
             plain = unicodedata.normalize("NFKC", chr(code))
         if len(plain.lower()) == 1:
             table[code] = ord(plain.lower())
+    # A character at a time, as the text around it could change the length. Matching needs no more.
+    han = [chr(code) for first, last in HAN_RANGES[:3] for code in range(first, last + 1)]
+    simplified = OpenCC("t2s").convert(" ".join(han)).split(" ")
+    table[to_codes("".join(han))] = to_codes("".join(forms[0] for forms in simplified))
     table[to_codes("‘’“”–・•‧")] = to_codes("''\"\"-···")
     return table

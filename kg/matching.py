@@ -1,6 +1,7 @@
 """Finding names in text."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 from ahocorasick_rs import AhoCorasick
@@ -9,42 +10,56 @@ from numpy.typing import NDArray
 from kg.characters import CAPITAL, LETTER, SPACE, fold, kinds, to_codes, to_text
 
 Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 _EDGE = 0x1F  # White space to Python, so it cannot come through from the text.
 _BETWEEN_NAMES = "\0"
 
 
 class NameMatcher:
-    """Finds every occurrence of a list of names, whatever its spacing, width and Latin accents.
+    """Finds every occurrence of a list of names, whatever its spacing, width, Latin accents or Chinese script.
 
     In a spaced script a name matches whole words only (`Ann` is not in `Annual`). Chinese word boundaries
     need a segmenter, and are the caller's to check.
     """
 
-    def __init__(self, names: Iterable[str], everyday: Container[str] = ()) -> None:
+    def __init__(self, names: Sequence[str], everyday: Container[str] = ()) -> None:
         """A name that spells one of the `everyday` words, such as `WHO`, always needs its capitals."""
-        self.names = sorted({name.replace(_BETWEEN_NAMES, "").strip() for name in names} - {""})
-        keys = _search_form(_BETWEEN_NAMES.join(self.names))[0].split(_BETWEEN_NAMES)
-        self._automaton = AhoCorasick(keys if self.names else [])
-        self._capitals = np.array([_capitals_needed(name) for name in self.names], dtype=np.int64)
-        self._everyday = np.array([name.lower() in everyday for name in self.names], dtype=bool)
+        self.names = names
+        self._automaton = AhoCorasick(chain.from_iterable(_keys(names)), store_patterns=False)
+        self.capitals = np.fromiter(map(_capitals_needed, names), dtype=np.int8)
+        self._everyday = np.fromiter((name.lower() in everyday for name in names), dtype=bool)
 
-    def find(self, text: str, caseless: NDArray[np.bool_] | None = None) -> Ints:
+    def find(self, text: str, caseless: Flags | None = None) -> Ints:
         """Rows of `[index into names, start, end)`, in characters. They may overlap.
 
-        A one-word name needs its capitals (`Apple` is not `apple`, nor `US` `Us`) and a longer one needs a
-        capital, except at the characters flagged `caseless`: text that has been lower-cased.
+        `caseless` flags the characters of text that has been lower-cased.
         """
+        matches = self.find_in_any_case(text)
+        name, start, end = matches.T
+        capitals = np.concatenate([[0], np.cumsum(kinds(to_codes(text)) == CAPITAL)])
+        waived = np.zeros(len(name), dtype=bool) if caseless is None else caseless[start]
+        return matches.compress(self.fits_case(name, capitals[end] - capitals[start], waived), axis=0)
+
+    def find_in_any_case(self, text: str) -> Ints:
         haystack, origin = _search_form(text)
         found = self._automaton.find_matches_as_indexes(haystack, overlapping=True)
-        name, start, end = np.array(found, dtype=np.int64).reshape(-1, 3).T
-        start, end = origin[start], origin[end - 1] + 1
-        capitals = np.concatenate([[0], np.cumsum(kinds(to_codes(text)) == CAPITAL)])
-        fits = capitals[end] - capitals[start] >= self._capitals[name]
-        if caseless is not None:
-            fits |= caseless[start] & ~self._everyday[name]
-        matches: Ints = np.stack([name, start, end], axis=1)[fits]
-        return matches
+        name, start, end = np.fromiter(chain.from_iterable(found), dtype=np.int64).reshape(-1, 3).T
+        return np.stack([name, origin[start], origin[end - 1] + 1], axis=1)
+
+    def fits_case(self, name: Ints, capitals: Ints, caseless: Flags) -> Flags:
+        """A name with capitals needs one (`Apple` is not `apple`), and an acronym two (`US` is not `Us`)."""
+        fits: Flags = (capitals >= self.capitals[name]) | caseless & ~self._everyday[name]
+        return fits
+
+
+def _keys(names: Sequence[str]) -> Iterator[list[str]]:
+    """The names' search forms, many at a time. One that is all spaces gets a key that nothing matches."""
+    for first in range(0, len(names), 50_000):
+        joined = _BETWEEN_NAMES.join(
+            name.replace(_BETWEEN_NAMES, "") for name in names[first : first + 50_000]
+        )
+        yield [key or " " for key in _search_form(joined)[0].split(_BETWEEN_NAMES)]
 
 
 def _capitals_needed(name: str) -> int:

@@ -1,11 +1,12 @@
-"""Reading a names file."""
+"""Names files."""
 
-import csv
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 from kg.errors import InputError
 from kg.files import format_suffix, read_lines
+from kg.tables import Row, column_roles, split_rows, take_header, write_rows
 
 Names = dict[str, list[str]]
 """Each entity's id, with its name and then its aliases."""
@@ -18,10 +19,6 @@ _COLUMN_WORDS = {
 }
 _COUNT = re.compile(r"\d[\d.,]*([eE][+-]?\d+)?")
 _WIKIDATA_ID = re.compile(r"[QP]\d+")
-_TITLE_ROWS = 5
-
-Row = tuple[int, list[str]]
-"""A line's number and its cells."""
 
 
 def read_names(path: Path, encoding: str = "utf-8") -> Names:
@@ -30,8 +27,11 @@ def read_names(path: Path, encoding: str = "utf-8") -> Names:
     The form is decided for the whole file, since `Q131390<TAB>300` names a film. A header decides it
     outright. Without ids, a name is its own id.
     """
-    rows = _split(path, list(read_lines(path, encoding)))
-    columns, rows = _take_header(rows)
+    lines = list(read_lines(path, encoding))
+    columns, below = take_header(
+        split_rows(path, lines, _delimiter(path, list(filter(str.strip, lines)))), _header
+    )
+    rows = list(below)
     columns = columns or _infer_columns(path, rows)
     names: Names = {}
     for number, cells in rows:
@@ -48,23 +48,18 @@ def read_names(path: Path, encoding: str = "utf-8") -> Names:
     return names
 
 
-def _split(path: Path, lines: list[str]) -> list[Row]:
-    numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
-    delimiter = _delimiter(path, [line for _, line in numbered])
-    # Between tabs quotes stay as typed ("Weird Al" Yankovic), unless every row was saved in quotes.
-    as_typed = delimiter == "\t" and not all(re.match(r'"[^\t]*"(\t|$)', line) for _, line in numbered)
-    rows = []
-    for number, line in numbered:
-        if as_typed:
-            cells = line.split("\t")
-        else:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        cells = [cell.strip() for cell in cells]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            rows.append((number, cells))
-    return rows
+def name_from_id(entity: str) -> str:
+    """The name in an id such as `New_York` or `http://dbpedia.org/resource/New_York`."""
+    if "://" in entity:
+        entity = unquote(re.split("[/#]", entity.strip("<>").rstrip("/#"))[-1])
+    return entity.replace("_", " ").strip() or entity
+
+
+def write_names(path: Path, names: Names) -> None:
+    """Write `id<TAB>name<TAB>alias…`, under a header only if it would be misread without one."""
+    rows = [[entity, *own] for entity, own in names.items()]
+    unclear = rows and (_header(rows[0]) or _are_counts(rows) or rows[0][0][:1] == '"')
+    write_rows(path, [["id", "name", "alias"], *rows] if unclear else rows)
 
 
 def _delimiter(path: Path, lines: list[str]) -> str:
@@ -80,36 +75,18 @@ def _delimiter(path: Path, lines: list[str]) -> str:
 
 def _header(cells: list[str]) -> list[str]:
     """The role of each column, if one is called a name. A digit shows a row of data: Q35120, entity."""
-    cells = [cell.strip('" ') for cell in cells]
-    roles = [
-        next(
-            (role for role, words in _COLUMN_WORDS.items() if re.fullmatch(words, cell, re.IGNORECASE)),
-            "other",
-        )
-        for cell in cells
-    ]
+    roles = column_roles(cells, _COLUMN_WORDS)
     if roles.count("name") > 1 and "id" not in roles:  # entity, name
         roles[roles.index("name")] = "id"
     data = any(role == "other" and re.search(r"\d", cell) for role, cell in zip(roles, cells, strict=True))
     return roles if "name" in roles and not data else []
 
 
-def _take_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
-    """The header's roles and the rows below it. One-cell rows above a wider header are the table's title."""
-    for index, (_, cells) in enumerate(rows[:_TITLE_ROWS]):
-        if (roles := _header(cells)) and (len(cells) > 1 or index == 0):
-            return roles, rows[index + 1 :]
-        if len(cells) > 1:
-            break
-    return [], rows
-
-
 def _infer_columns(path: Path, rows: list[Row]) -> list[str]:
     wide = [(number, cells) for number, cells in rows if len(cells) > 1]
     if not wide:
         return ["name"]
-    numbers = sum(len(cells) == 2 and bool(_COUNT.fullmatch(cells[1])) for _, cells in wide)
-    if numbers > len(wide) / 2 and not all(_WIKIDATA_ID.fullmatch(cells[0]) for _, cells in wide):
+    if _are_counts([cells for _, cells in wide]):
         # Counts are not used, so a smudged one such as "3?" does no harm.
         odd = [row for row in wide if len(row[1]) > 2 or not row[1][1][0].isdigit()]
         columns, form = ["name", "count"], "name<TAB>count"
@@ -122,3 +99,8 @@ def _infer_columns(path: Path, rows: list[Row]) -> list[str]:
             "Mend the line, or add a header that names the columns (id, name, alias, count)."
         )
     return columns
+
+
+def _are_counts(rows: list[list[str]]) -> bool:
+    numbers = sum(len(cells) == 2 and bool(_COUNT.fullmatch(cells[1])) for cells in rows)
+    return numbers > len(rows) / 2 and not all(_WIKIDATA_ID.fullmatch(cells[0]) for cells in rows)

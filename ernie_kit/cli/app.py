@@ -1,9 +1,7 @@
 """The `ernie-kit` command. Heavy imports wait inside the commands, so that `--help` is quick."""
 
-import json
 import shutil
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,9 +9,9 @@ import typer
 from typer import Argument, Option
 
 import ernie_kit
-from ernie_kit.cli import options
+from ernie_kit.cli import kg, options
+from ernie_kit.cli.display import describe, show, show_lines, show_links, show_masks, show_tokens
 from ernie_kit.cli.display import out as console
-from ernie_kit.cli.display import show_masks, show_tokens
 from ernie_kit.cli.reporting import reported
 
 NEXT_STEPS = """
@@ -30,6 +28,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(kg.app, name="kg")
 
 
 @app.command()
@@ -43,6 +42,8 @@ def pretrain(
         str | None, Option(help="Start at random: tiny, mini, small, base or large.", metavar="SIZE")
     ] = None,
     names: options.Names = None,
+    graph: options.OptionalGraph = None,
+    titles: options.Titles = None,
     spacy: options.Spacy = None,
     steps: Annotated[int | None, Option(help="Updates in all.")] = None,
     batch_tokens: Annotated[int | None, Option(help="Tokens in a step.")] = None,
@@ -67,6 +68,8 @@ def pretrain(
         "base": base,
         "scratch": scratch,
         "names": names,
+        "graph": graph,
+        "titles": titles,
         "spacy": spacy,
         "steps": steps,
         "batch_tokens": batch_tokens,
@@ -82,10 +85,10 @@ def pretrain(
     }
     if dry_run:
         plan = ernie_kit.plan_pretraining(variant, corpus, out, **settings)
-        _print(plan, plan.pop("summary"), as_json)
+        show(plan, plan.pop("summary"), as_json)
     else:
         run = ernie_kit.pretrain(variant, corpus, out, **settings)
-        _print({"model": str(run.model)} | (run.metrics or [{}])[-1], run.describe(), as_json)
+        show({"model": str(run.model)} | (run.metrics or [{}])[-1], run.describe(), as_json)
 
 
 @app.command()
@@ -95,6 +98,8 @@ def prepare(
     out: options.Out,
     base: options.OptionalBase = None,
     names: options.Names = None,
+    graph: options.OptionalGraph = None,
+    titles: options.Titles = None,
     spacy: options.Spacy = None,
     encoding: options.Encoding = None,
     text_field: options.TextField = None,
@@ -104,10 +109,16 @@ def prepare(
 ) -> None:
     """Tokenize and annotate a corpus once, for many runs. Without --base, learn a vocabulary from it."""
     settings = _corpus_settings(
-        assignments, names=names, spacy=spacy, encoding=encoding, text_field=text_field
+        assignments,
+        names=names,
+        graph=graph,
+        titles=titles,
+        spacy=spacy,
+        encoding=encoding,
+        text_field=text_field,
     )
     store = ernie_kit.prepare(corpus or [], out, base=base, workers=workers, **settings)
-    _print(vars(store.coverage), f"{store.coverage.describe()}\nTrain on it with --corpus {out}", as_json)
+    show(vars(store.coverage), f"{store.coverage.describe()}\nTrain on it with --corpus {out}", as_json)
 
 
 @app.command()
@@ -126,7 +137,7 @@ def tokenize(
     settings = _corpus_settings(
         assignments, names=names, spacy=spacy, encoding=encoding, text_field=text_field
     )
-    (_print_lines if as_json else show_tokens)(ernie_kit.tokenize(file, base=base, **settings))
+    (show_lines if as_json else show_tokens)(ernie_kit.tokenize(file, base=base, **settings))
 
 
 @app.command()
@@ -160,7 +171,36 @@ def mask(
     documents = ernie_kit.mask(
         file, base=base, strategy=strategy, rate=rate, seed=seed, options=own, **settings
     )
-    (_print_lines if as_json else show_masks)(documents)
+    (show_lines if as_json else show_masks)(documents)
+
+
+@app.command()
+@reported
+def link(
+    file: options.File,
+    names: options.Names = None,
+    graph: options.OptionalGraph = None,
+    titles: options.Titles = None,
+    corpus: options.Corpus = None,
+    model: Annotated[
+        Path | None, Option(help="Use the linker saved in a model or store.", metavar="FOLDER")
+    ] = None,
+    gold: Annotated[bool, Option("--gold", help="Score the links against those that FILE holds.")] = False,
+    language: options.Language = None,
+    encoding: options.Encoding = None,
+    text_field: options.TextField = None,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find a graph's entities in a file. --corpus shows the linker how their names are used."""
+    knowledge = {"names": names, "graph": graph, "titles": titles, "language": language}
+    settings = _corpus_settings(assignments, **knowledge, encoding=encoding, text_field=text_field)
+    if gold:
+        figures = ernie_kit.score_links(file, corpus=corpus or (), model=model, **settings)
+        show(figures, describe(figures), as_json)
+    else:
+        documents = ernie_kit.link(file, corpus=corpus or (), model=model, **settings)
+        (show_lines if as_json else show_links)(documents)
 
 
 @app.command()
@@ -192,24 +232,6 @@ def _corpus_settings(assignments: list[str] | None, **named: Any) -> dict[str, A
     settings = {key.removeprefix("corpus."): value for key, value in values.items()} | given(named)
     parse(CorpusConfig, settings)
     return settings
-
-
-def _print(data: dict[str, Any], text: str, as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(data))
-    else:
-        console.print(text)
-
-
-def _print_lines(documents: Iterable[Any]) -> None:
-    import orjson
-
-    for document in documents:
-        # These three end a line for some readers of JSON lines.
-        line = orjson.dumps(vars(document), option=orjson.OPT_APPEND_NEWLINE)
-        for character in "\x85\u2028\u2029":
-            line = line.replace(character.encode(), b"\\u%04x" % ord(character))
-        sys.stdout.buffer.write(line)
 
 
 def main() -> None:

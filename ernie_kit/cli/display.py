@@ -1,17 +1,20 @@
-"""Documents in colour. The user's text is only ever appended to `Text`, so none of it is read as markup."""
+"""What commands print. The user's text is only ever appended to `Text`, so none of it is read as markup."""
 
 from __future__ import annotations
 
+import json
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.text import Text
 
 if TYPE_CHECKING:
     from ernie_kit.corpus.preview import Masked, Pairs, Tokenized
+    from ernie_kit.knowledge.linking import Linked
 
 STYLES = {
     "entity": "black on bright_magenta",
@@ -25,6 +28,45 @@ BRACKETS = {"entity": ("⟦", "⟧"), "phrase": ("⟨", "⟩")}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def show(data: dict[str, Any], text: str, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(data))
+    else:
+        out.print(_printable(text))
+
+
+def describe(figures: dict[str, Any], indent: str = "") -> str:
+    lines = []
+    for name, value in figures.items():
+        if isinstance(value, dict):
+            lines += [f"{name}", describe(value, "  ")]
+        else:
+            lines.append(f"{indent + name:<20} {value:{',.4g' if isinstance(value, float) else ','}}")
+    return "\n".join(lines)
+
+
+def show_lines(documents: Iterable[Any]) -> None:
+    import orjson
+
+    for document in documents:
+        line = orjson.dumps(
+            vars(document), default=lambda row: row._asdict(), option=orjson.OPT_APPEND_NEWLINE
+        )
+        for character in "\x85\u2028\u2029":  # These end a line for some readers of JSON lines.
+            line = line.replace(character.encode(), b"\\u%04x" % ord(character))
+        sys.stdout.buffer.write(line)
+
+
+def show_links(documents: Iterable[Linked]) -> None:
+    for document in documents:
+        text, shown, reach = _printable(document.text), Text(), 0
+        for start, end, entity, score in document.mentions:
+            shown.append(text[reach:start]).append(_bracketed(text[start:end], "entity"))
+            shown.append(_printable(f"({entity} {score:.2f})"), "dim")
+            reach = end
+        out.print(shown.append(text[reach:]), end="\n\n")
 
 
 def show_tokens(documents: Iterable[Tokenized]) -> None:

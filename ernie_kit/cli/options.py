@@ -17,6 +17,14 @@ OptionalBase = Annotated[str | None, _BASE]
 Names = Annotated[
     Path | None, Option(help="One name a line, id<TAB>name<TAB>alias… or name<TAB>count.", metavar="FILE")
 ]
+_GRAPH = Option(
+    help="TSV, CSV, N-Triples, Turtle, GraphML, a Wikidata dump, or an OpenKE folder.", metavar="PATH"
+)
+Graph = Annotated[str, _GRAPH]
+OptionalGraph = Annotated[str | None, _GRAPH]
+Titles = Annotated[Path | None, Option(help="page title<TAB>id, to resolve hyperlinks.", metavar="FILE")]
+Language = Annotated[str | None, Option(help="Of the labels of RDF and Wikidata.", show_default="en")]
+Header = Annotated[bool | None, Option("--header/--no-header", help="Whether a table of triples has one.")]
 Spacy = Annotated[
     str | None, Option(help="A spaCy pipeline, for entities and noun chunks.", metavar="PIPELINE")
 ]
@@ -34,8 +42,8 @@ Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on s
 
 def spread_corpus(arguments: list[str]) -> list[str]:
     """Turn `--corpus a b`, as a shell makes of `--corpus *.txt`, into `--corpus a --corpus b`."""
-    if arguments[1:] and arguments[0] == "pretrain" and arguments[1].startswith("-"):
-        return arguments  # The variant is still to come, and would be taken for a path.
+    if arguments[1:] and arguments[0] in ("pretrain", "link") and arguments[1].startswith("-"):
+        return arguments  # The variant or file is still to come, and would be taken for a path.
     spread: list[str] = []
     for argument in arguments:
         if spread[-2:-1] == ["--corpus"] and not argument.startswith("-"):

@@ -71,5 +71,7 @@ def write_splits(
                 (validation, shard.hashes < threshold),
             ):
                 tokens = np.repeat(chosen, shard.sizes)
-                writer.append(shard.ids[tokens], shard.marks[tokens], shard.sizes[chosen])
+                mentions = shard.mentions[tokens[shard.mentions[:, 0]]]
+                mentions[:, :2] -= np.cumsum(~tokens)[mentions[:, :1]]
+                writer.append(shard.ids[tokens], shard.marks[tokens], shard.sizes[chosen], mentions)
     return {"train": train.bytes, "validation": validation.bytes}, collocated

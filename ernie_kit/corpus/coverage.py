@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 
 import numpy as np
 
-from ernie_kit.text.annotator import Annotation
+from ernie_kit.text.annotator import Annotation, Annotator
 from ernie_kit.text.marks import ENTITY, WORD_START, has, level_spans
 from masking.spans import Spans
 
@@ -20,26 +20,36 @@ class Coverage:
     words: int = 0
     unknown_tokens: int = 0
     name_matches: int = 0
+    links: int = 0
     sources: dict[str, int] = field(default_factory=dict)
     """The tokens that each source of entities or phrases marked."""
     commonest_entities: dict[str, int] = field(default_factory=dict)
+    commonest_links: dict[str, int] = field(default_factory=dict)
     commonest_unknown: dict[str, int] = field(default_factory=dict)
 
     @classmethod
-    def measure(cls, annotation: Annotation, unknown_id: int | None) -> "Coverage":
+    def measure(cls, annotation: Annotation, annotator: Annotator) -> "Coverage":
         encoding, marks = annotation.encoding, annotation.marks
 
         def commonest(characters: Spans) -> dict[str, int]:
             texts = (encoding.text[start:end][:40] for start, end in zip(*characters.T.tolist(), strict=True))
             return dict(Counter(texts).most_common(_KEPT))
 
-        unknown = encoding.offsets[encoding.ids == unknown_id]
+        unknown = encoding.offsets[encoding.ids == annotator.tokenizer.unknown_id]
+        entities = annotator.linker.entities if annotator.linker else []
+        spans = encoding.character_spans(annotation.mentions).tolist()
+        links = (
+            f"{encoding.text[a:b][:40]} → {entities[e]}"
+            for (a, b), e in zip(spans, annotation.mentions[:, 2], strict=True)
+        )
         return cls(
             documents=int(np.count_nonzero(np.diff(encoding.text_bounds))),
             tokens=len(marks),
             words=int(has(marks, WORD_START).sum()),
             unknown_tokens=len(unknown),
             name_matches=annotation.name_matches,
+            links=len(annotation.mentions),
+            commonest_links=dict(Counter(links).most_common(_KEPT)),
             sources=dict(+annotation.sources),
             commonest_entities=commonest(encoding.character_spans(level_spans(marks, ENTITY))),
             commonest_unknown=commonest(unknown),
@@ -69,6 +79,8 @@ class Coverage:
             lines.append(f"  {title} cover {sum(shares.values()):.1%} of the tokens ({detail})")
         if self.commonest_entities:
             lines.append(f"  commonest entities: {_head(self.commonest_entities)}")
+        if self.links:
+            lines.append(f"  {self.links:,} mentions are linked, mostly {_head(self.commonest_links)}")
         if self.unknown_tokens:
             share = self.unknown_tokens / self.tokens
             lines.append(f"  unknown to the vocabulary: {share:.2%}, mostly {_head(self.commonest_unknown)}")

@@ -9,14 +9,16 @@ from typing import Any
 from ernie_kit.config import CorpusConfig, PathLike, parse_corpus_config
 from ernie_kit.corpus.assembly import holdout_threshold, mine_collocations, write_splits
 from ernie_kit.corpus.coverage import Coverage
+from ernie_kit.corpus.linkers import save_linker
 from ernie_kit.corpus.readers import in_groups
 from ernie_kit.corpus.shards import write_shards
 from ernie_kit.corpus.source import Source
 from ernie_kit.corpus.store import MANIFEST, VERSION, Store
-from ernie_kit.folders import atomic, claim, is_claimed, read_manifest, remove, write_manifest
+from ernie_kit.folders import atomic, claim, is_claimed, remove, write_manifest
 from ernie_kit.progress import log, progress_bar
 from ernie_kit.text.document import Document
 from kg.errors import InputError
+from kg.manifest import read_manifest
 
 SHARD_CHARACTERS = 1_000_000
 
@@ -74,11 +76,14 @@ def build_store(source: Source, folder: Path, workers: int | None = None) -> Sto
         threshold = holdout_threshold(shards, coverage.tokens, source.config.holdout)
         id_type = "<u2" if len(source.annotator.tokenizer.vocabulary) <= 2**16 else "<u4"
         # An older store stays whole until here. The manifest goes first and comes last.
-        for name in (MANIFEST, "train", "validation", "tokenizer"):
+        for name in (MANIFEST, "train", "validation", "tokenizer", "linker"):
             remove(folder / name)
         sizes, collocated = write_splits(folder, shards, collocations, threshold, id_type, workers)
         with atomic(folder / "tokenizer") as draft:
             source.pretrained.save_pretrained(draft)
+        if source.annotator.linker and source.config.linker_kind:
+            with atomic(folder / "linker") as draft:
+                save_linker(source.annotator.linker, source.config.linker_kind, draft)
         coverage += Coverage(sources={"collocations": collocated})
         content = {
             "fingerprint": fingerprint,
@@ -120,6 +125,11 @@ def _annotate(source: Source, scratch: Path, workers: int) -> tuple[list[Path], 
             update(finished_files, f"{coverage.documents:,} documents, {coverage.tokens:,} tokens")
     if not coverage.tokens:
         raise InputError(f"The corpus is empty: {', '.join(source.config.paths)} holds no text.")
+    if source.annotator.linker and not coverage.name_matches:
+        raise InputError(
+            "No entity could be linked in the corpus. Check the language of the names, and that a graph of ids "
+            "such as Q42 comes with --names."
+        )
     if source.names and not coverage.name_matches:
         raise InputError(
             f"None of the {len(source.names):,} names in {source.config.names} (such as {source.names[0]!r}) "

@@ -1,4 +1,4 @@
-"""Streaming documents out of plain text, JSON lines, Parquet and WikiExtractor files."""
+"""Streaming documents out of plain text, JSON lines, Parquet, WikiExtractor and MediaWiki files."""
 
 import html
 import io
@@ -8,14 +8,17 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from xopen import xopen
 
 from ernie_kit.config import CorpusConfig
+from ernie_kit.corpus import mediawiki
 from ernie_kit.progress import log
 from ernie_kit.text.document import Document, Span
 from kg.errors import InputError
 from kg.files import format_suffix, read_lines
+from kg.linking.contract import Anchor
 
 LOOKAHEAD = 1000
 """The lines read to tell a text file's layout."""
@@ -42,6 +45,8 @@ def read_documents(path: Path, config: CorpusConfig | None = None) -> Iterator[D
         first = next((line for line in head if line.strip()), "")
         if first.lstrip().startswith("<doc "):
             return _wikiextractor(chain(head, lines))
+        if mediawiki.is_dump(head):
+            return mediawiki.read_articles(path, chain(head, lines))
         if suffix in (".jsonl", ".ndjson", ".json") or _JSON_OBJECT.match(first):
             return _json_lines(path, chain(head, lines), config)
         if suffix != ".xml":
@@ -49,6 +54,14 @@ def read_documents(path: Path, config: CorpusConfig | None = None) -> Iterator[D
     raise InputError(
         f"{path}: a corpus cannot be {suffix}. Save it as plain text, JSON lines or Parquet, or leave it out."
     )
+
+
+def read_redirects(path: Path, config: CorpusConfig) -> Iterator[tuple[str, str]]:
+    """A MediaWiki dump's titles that stand for others. Other formats have none."""
+    if format_suffix(path) != ".parquet":
+        lines = read_lines(path, config.encoding)
+        if mediawiki.is_dump(head := list(islice(lines, 5))):
+            yield from mediawiki.read_redirects(path, chain(head, lines))
 
 
 def _layout(path: Path, head: list[str]) -> str:
@@ -105,7 +118,7 @@ def _with_links(markup: str, escaped: bool = False) -> Document:
         start = written + len(pieces[-2])
         read, written = match.end(), start + len(pieces[-1])
         if not _EXTERNAL.match(target):
-            links.append((start, written))
+            links.append(Anchor(start, written, unquote(plain(target)).removeprefix("/wiki/")))
     return Document("".join([*pieces, plain(markup[read:])]), links=tuple(links))
 
 

@@ -39,6 +39,7 @@ class Shard:
     """Each document's tokens."""
     hashes: Ints
     """A 32-bit hash of each document's text, which decides whether it is held out."""
+    mentions: Ints
 
     @classmethod
     def load(cls, path: Path) -> "Shard":
@@ -68,8 +69,15 @@ def _write_shard(annotator: Annotator, job: Job) -> tuple[Path, Coverage]:
         sizes = np.diff(annotation.encoding.text_bounds)
         hashes = np.array([zlib.crc32(document.text.strip().encode()) for document in documents], np.int64)
         ids = annotation.encoding.ids.astype(np.uint32)
-        shard = Shard(ids, annotation.marks, annotation.word_keys, sizes[sizes > 0], hashes[sizes > 0])
-        coverage = Coverage.measure(annotation, annotator.tokenizer.unknown_id)
+        shard = Shard(
+            ids,
+            annotation.marks,
+            annotation.word_keys,
+            sizes[sizes > 0],
+            hashes[sizes > 0],
+            annotation.mentions,
+        )
+        coverage = Coverage.measure(annotation, annotator)
         with atomic(path) as draft:
             draft.write_bytes(safetensors.numpy.save(vars(shard), {"coverage": json.dumps(asdict(coverage))}))
     with safetensors.safe_open(path, "numpy") as file:

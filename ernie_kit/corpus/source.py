@@ -4,24 +4,31 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ernie_kit.config import CorpusConfig, PathLike
+from ernie_kit.config import CorpusConfig
 from ernie_kit.corpus.files import corpus_files
-from ernie_kit.corpus.readers import in_groups, read_documents
+from ernie_kit.corpus.linkers import GROUP
+from ernie_kit.corpus.readers import in_groups, read_documents, read_redirects
 from ernie_kit.folders import digest
 from ernie_kit.progress import log
 from ernie_kit.text.annotator import Annotator
 from ernie_kit.text.document import Document
-from ernie_kit.text.entities import is_distinctive
 from ernie_kit.text.spacy_pipeline import SpacyPipeline
 from ernie_kit.text.tokenizer import Tokenizer
 from ernie_kit.text.vocabulary import learn_pretrained, load_pretrained
 from kg.errors import InputError
-from kg.names import read_names
+from kg.formats import read_graph
+from kg.function_words import is_distinctive
+from kg.graph import Graph
+from kg.linking.contract import Knowledge, Linker
+from kg.names import Names, read_names
+from kg.titles import read_titles
+from masking import load_plugin
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -30,22 +37,29 @@ LONGEST_DOCUMENT = 250_000
 """Characters. A longer document is stored as several, which bounds a worker's memory."""
 
 VOCABULARY_SAMPLE = 20_000_000
+LINKER_SAMPLE = 100_000_000
+
+BY_CONTENT = ("names", "graph", "titles", "spacy")
+"""The settings that name files."""
 
 
-def load_names(path: PathLike, encoding: str = "utf-8") -> list[str]:
-    """All names and aliases of a names file."""
-    return sorted(set(chain.from_iterable(read_names(Path(path).expanduser(), encoding).values())))
+def all_names(names: Names) -> list[str]:
+    return sorted(set(chain.from_iterable(names.values())))
 
 
 class Source:
     """Without a `base`, the vocabulary is learned from the corpus. `out` is never read as part of it."""
 
-    def __init__(self, config: CorpusConfig, base: str | None, out: Path | None = None) -> None:
-        self.config, self._base = config, base
-        self.files = corpus_files(config.paths, exclude=[Path(path) for path in (out, config.names) if path])
-        self.names = (
-            load_names(config.names, config.names_encoding or config.encoding) if config.names else []
-        )
+    def __init__(
+        self, config: CorpusConfig, base: str | None, out: Path | None = None, graph: Graph | None = None
+    ) -> None:
+        """`graph` stands in for that of the config."""
+        self.config, self._base, self._graph = config, base, graph
+        others = (out, config.names, config.graph, config.titles)
+        self.files = corpus_files(config.paths, exclude=[Path(path) for path in others if path])
+        self._encoding = config.names_encoding or config.encoding
+        self._named = read_names(Path(config.names).expanduser(), self._encoding) if config.names else None
+        self.names = all_names(self._named or {})
 
     def documents(self, file: Path) -> Iterator[Document]:
         return read_documents(file, self.config)
@@ -53,13 +67,54 @@ class Source:
     def parts(self, file: Path) -> Iterator[Document]:
         return chain.from_iterable(document.parts(LONGEST_DOCUMENT) for document in self.documents(file))
 
+    def sample(self, characters: int) -> list[Document]:
+        """The start of each file, up to about that many characters in all."""
+        sample: list[Document] = []
+        for index, file in enumerate(self.files):
+            group = (
+                next(in_groups(self.parts(file), characters // (len(self.files) - index)), [])
+                if characters > 0
+                else []
+            )
+            characters -= sum(len(part.text) for part in group)
+            sample += group
+        return sample
+
     @cached_property
     def pretrained(self) -> PreTrainedTokenizerBase:
         if self._base:
             return load_pretrained(self._base)
-        each = VOCABULARY_SAMPLE // len(self.files)
-        sample = [part.text for file in self.files for part in next(in_groups(self.parts(file), each), [])]
-        return learn_pretrained(sample, self.config.vocabulary_size)
+        return learn_pretrained(
+            [part.text for part in self.sample(VOCABULARY_SAMPLE)], self.config.vocabulary_size
+        )
+
+    @cached_property
+    def knowledge(self) -> Knowledge:
+        config, graph = self.config, self._graph
+        if config.graph:
+            graph = read_graph(
+                config.graph, language=config.language, encoding=self._encoding, header=config.header
+            )
+        if not graph and not self._named:
+            raise InputError("Linking needs --names or --graph.")
+        if graph and self._named and self._named.keys().isdisjoint(graph.entities):
+            raise InputError(
+                f"No id of {config.names} (such as '{next(iter(self._named))}') is an entity of the graph (such as "
+                f"'{graph.entities[0]}'). Give id<TAB>name lines with the graph's ids."
+            )
+        titles = read_titles(Path(config.titles).expanduser(), self._encoding) if config.titles else None
+        return Knowledge(self._named, graph, titles)
+
+    def build_linker(self, usage: Source | None = None) -> Linker:
+        """A linker for this source's knowledge. It learns from the text of `usage`, or else from this one's."""
+        kind, usage = load_plugin(GROUP, self.config.linker or "evidence"), usage or self
+        redirects = dict(chain.from_iterable(read_redirects(file, usage.config) for file in usage.files))
+        linker: Linker = kind.build(replace(self.knowledge, redirects=redirects), usage.sample(LINKER_SAMPLE))
+        return linker
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.pretrained, names=self.names, segmenter=self.config.segmenter)
 
     @cached_property
     def annotator(self) -> Annotator:
@@ -72,16 +127,23 @@ class Source:
                 len(ignored),
                 ", ".join(map(repr, sorted(ignored, key=lambda name: (not name.isalpha(), -len(name)))[:8])),
             )
-        tokenizer = Tokenizer(self.pretrained, names=self.names, segmenter=self.config.segmenter)
-        return Annotator(tokenizer, names=self.names, spacy=self.config.spacy, tags=self.config.tags)
+        linker = self.build_linker() if self.config.linker_kind else None
+        return Annotator(
+            self.tokenizer, names=self.names, linker=linker, spacy=self.config.spacy, tags=self.config.tags
+        )
 
     @cached_property
     def settings(self) -> dict[str, Any]:
         """The settings that shape a store, each file among them by a hash of its content."""
+        graph = self.knowledge.graph if self.config.graph else None
         return {
-            "names": hashlib.sha256("\n".join(self.names).encode()).hexdigest() if self.names else None,
+            "names": _hash(sorted(self._named.items())) if self._named else None,
+            "graph": _hash([graph.fingerprint, sorted(graph.names.items()), sorted(graph.titles.items())])
+            if graph
+            else None,
+            "titles": _hash(sorted(self.knowledge.titles.items())) if self.config.titles else None,
             "spacy": SpacyPipeline(self.config.spacy).fingerprint if self.config.spacy else None,
-        } | self.config.model_dump(exclude={"paths", "names", "names_encoding", "spacy"})
+        } | self.config.model_dump(exclude={"paths", "names_encoding", *BY_CONTENT})
 
     @cached_property
     def fingerprint(self) -> dict[str, Any]:
@@ -90,5 +152,9 @@ class Source:
             raise InputError(f"{pipe} is a pipe, and a corpus is read more than once. Save it as a file.")
         return {
             "text": digest(*self.files),
-            "tokenizer": self.annotator.tokenizer.fingerprint,
+            "tokenizer": self.tokenizer.fingerprint,
         } | self.settings
+
+
+def _hash(values: list[Any]) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()

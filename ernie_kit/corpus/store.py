@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ernie_kit.corpus.coverage import Coverage
-from ernie_kit.folders import read_manifest
 from ernie_kit.text.marks import SENTENCE_START, Marks, has
 from kg.errors import InputError
+from kg.manifest import read_manifest
 from masking.spans import Ints
 
 VERSION = 1
@@ -20,7 +20,7 @@ MANIFEST = "store.json"
 
 
 def _dtypes(id_type: str) -> dict[str, str]:
-    return {"ids": id_type, "marks": "u1", "sentences": "<i8", "documents": "<i8"}
+    return {"ids": id_type, "marks": "u1", "sentences": "<i8", "documents": "<i8", "mentions": "<i8"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Split:
     """Each sentence's first token, and then the number of tokens."""
     documents: Ints
     """Likewise for documents."""
+    mentions: Ints
+    """[mentions, 3], in order: first token, end token, and the entity's index in the linker's `entities`."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -68,12 +70,17 @@ class Store:
                 if not file.is_file() or file.stat().st_size != size:
                     raise InputError(f"{file} is damaged. Delete {folder}, and prepare it again.")
                 arrays[name] = np.asarray(np.memmap(file, dtype, "r")) if size else np.zeros(0, dtype)
-            splits.append(Split(**arrays))
+            splits.append(Split(**arrays | {"mentions": arrays["mentions"].reshape(-1, 3)}))
         return cls(folder, splits[0], splits[1], Coverage(**manifest["coverage"]), manifest["fingerprint"])
 
     @property
     def tokenizer_folder(self) -> Path:
         return self.folder / "tokenizer"
+
+    @property
+    def linker_folder(self) -> Path:
+        """It exists if the corpus was linked."""
+        return self.folder / "linker"
 
 
 class SplitWriter:
@@ -96,8 +103,9 @@ class SplitWriter:
             yield writer
             writer._write(sentences=[writer._tokens], documents=[writer._tokens])
 
-    def append(self, ids: NDArray[Any], marks: Marks, sizes: Ints) -> None:
+    def append(self, ids: NDArray[Any], marks: Marks, sizes: Ints, mentions: Ints) -> None:
         """Add documents of the given sizes."""
+        self._write(mentions=mentions + np.array([self._tokens, self._tokens, 0]))
         sentences = self._tokens + np.flatnonzero(has(marks, SENTENCE_START))
         self._write(
             ids=ids, marks=marks, sentences=sentences, documents=self._tokens + np.cumsum(sizes) - sizes

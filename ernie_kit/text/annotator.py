@@ -12,10 +12,20 @@ from ernie_kit.text.collocations import Collocations, Keys, word_keys
 from ernie_kit.text.document import Document, Span
 from ernie_kit.text.encoding import Encoding
 from ernie_kit.text.entities import NameFinder, proper_nouns
-from ernie_kit.text.marks import ENTITY, PHRASE, SENTENCE_START, TEXT, WORD_START, Marks, mark_spans
+from ernie_kit.text.marks import (
+    ENTITY,
+    PHRASE,
+    SENTENCE_START,
+    TEXT,
+    WORD_START,
+    Marks,
+    level_spans,
+    mark_spans,
+)
 from ernie_kit.text.spacy_pipeline import SpacyPipeline
 from ernie_kit.text.tokenizer import Tokenizer
-from masking.spans import Spans, as_spans, first_come, lengths
+from kg.linking.contract import Linker
+from masking.spans import Ints, Spans, as_spans, first_come, lengths
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,8 @@ class Annotation:
     """The tokens that each source marked."""
     name_matches: int
     """Mentions of the user's names, those that lost to another source included."""
+    mentions: Ints
+    """[mentions, 3]: the first and end token of each linked entity, and its index in the linker's `entities`."""
 
     @cached_property
     def word_keys(self) -> Keys:
@@ -37,7 +49,7 @@ class Annotation:
 class Annotator:
     """Finds entities and phrases. No two overlap: an earlier source wins, and then the longer span.
 
-    The sources, in order: the documents' own entities, hyperlinks, `names`, the `spacy` pipeline's entities,
+    The sources, in order: the documents' own entities, hyperlinks, the `linker` or else `names`, the `spacy` pipeline's entities,
     jieba's proper nouns, the documents' own phrases, and the pipeline's noun chunks. jieba's tags are rough,
     so unless `tags` says otherwise they serve only documents that have no other source of entities.
     """
@@ -47,11 +59,13 @@ class Annotator:
         tokenizer: Tokenizer,
         *,
         names: Iterable[str] = (),
+        linker: Linker | None = None,
         spacy: str | None = None,
         tags: bool | None = None,
     ) -> None:
         self.tokenizer = tokenizer
         self.names = list(names)
+        self.linker = linker
         self.spacy = spacy
         self.tags = tags
 
@@ -74,7 +88,8 @@ class Annotator:
         """Mark the documents' tokens. Pass their `encoding` if you have it already."""
         if encoding is None:
             encoding = self.tokenizer.encode(*(document.text for document in documents))
-        found = self._find(documents, encoding)
+        links = self._link(documents, encoding)
+        found = self._find(documents, encoding, links[:, :2])
         spans = np.concatenate([_longest_first(encoding.token_spans(spans)) for _, _, spans in found])
         source = np.repeat(np.arange(len(found)), [len(spans) for _, _, spans in found])
         kept = first_come(spans, len(encoding))
@@ -86,13 +101,36 @@ class Annotator:
             won = spans[kept & (source == index)]
             mark_spans(marks, won, level)
             sources[name] += int(lengths(won).sum())
-        return Annotation(encoding, marks, sources, sum(len(s) for name, _, s in found if name == "names"))
+        # A link holds only where its tokens are exactly one entity: a span that came with the text may differ.
+        mentions = np.column_stack([encoding.token_spans(links[:, :2]), links[:, 2]])
+        whole = np.isin(mentions[:, 0] << 32 | mentions[:, 1], level_spans(marks, ENTITY) @ [1 << 32, 1])
+        mentions = mentions[whole][np.unique(mentions[whole, 0], return_index=True)[1]]
+        matches = sum(len(spans) for name, _, spans in found if name in ("linker", "names"))
+        return Annotation(encoding, marks, sources, matches, mentions)
 
     def mine(self, sample: Annotation) -> Collocations | None:
         """The sample's collocations, unless the spaCy pipeline gives the phrases."""
         return Collocations.mine(sample.word_keys, sample.marks) if self.needs_collocations else None
 
-    def _find(self, documents: Sequence[Document], encoding: Encoding) -> list[tuple[str, int, Spans]]:
+    @cached_property
+    def _entity_index(self) -> dict[str, int]:
+        return {entity: index for index, entity in enumerate(self.linker.entities if self.linker else ())}
+
+    def _link(self, documents: Sequence[Document], encoding: Encoding) -> Ints:
+        """Rows of start and end character, and entity."""
+        pages = zip(
+            encoding.text_starts.tolist(), self.linker.link(documents) if self.linker else (), strict=False
+        )
+        rows = [
+            (at + m.start, at + m.end, self._entity_index[m.entity])
+            for at, mentions in pages
+            for m in mentions
+        ]
+        return np.array(rows, dtype=np.int64).reshape(-1, 3)
+
+    def _find(
+        self, documents: Sequence[Document], encoding: Encoding, linked: Spans
+    ) -> list[tuple[str, int, Spans]]:
         starts = encoding.text_starts
 
         def given(spans: Iterable[Sequence[Span]]) -> Spans:
@@ -104,14 +142,15 @@ class Annotator:
             named, chunks = self.pipeline([document.text for document in documents], starts)
         if self.tags:
             tagged = proper_nouns(encoding.text)
-        elif self.tags is None and not self.names and not self.pipeline:
+        elif self.tags is None and not (self.names or self.linker or self.pipeline):
             tagged = proper_nouns(encoding.text)
             bare = np.array([not (document.entities or document.links) for document in documents], dtype=bool)
             tagged = tagged[bare[np.searchsorted(starts, tagged[:, 0], side="right") - 1]]
         return [
             ("given entities", ENTITY, given(document.entities for document in documents)),
-            ("hyperlinks", ENTITY, given(document.links for document in documents)),
-            ("names", ENTITY, self._find_names(encoding) if self.names else as_spans()),
+            ("hyperlinks", ENTITY, given([link[:2] for link in document.links] for document in documents)),
+            ("linker", ENTITY, linked),
+            ("names", ENTITY, self._find_names(encoding) if self.names and not self.linker else as_spans()),
             ("spaCy entities", ENTITY, named),
             ("jieba tags", ENTITY, tagged),
             ("given phrases", PHRASE, given(document.phrases for document in documents)),

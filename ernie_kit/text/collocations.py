@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ernie_kit.text.encoding import Encoding
-from ernie_kit.text.function_words import FUNCTION_WORDS
 from ernie_kit.text.marks import ENTITY, PHRASE, SENTENCE_START, Marks, has, mark_spans, word_spans
 from kg.characters import fold, to_codes
+from kg.function_words import FUNCTION_WORDS
 from masking.spans import Ints, Spans, count_inside, first_come, lengths, positions
 
 Keys = NDArray[np.uint64]

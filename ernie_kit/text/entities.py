@@ -6,31 +6,16 @@ import numpy as np
 import rjieba
 
 from ernie_kit.text.encoding import Encoding
-from ernie_kit.text.function_words import FUNCTION_WORDS
-from ernie_kit.text.segmenters import ChineseRuns
-from kg.characters import CAPITAL, HAN, kinds, to_codes
+from kg.characters import CAPITAL, kinds, to_codes
+from kg.chinese import LONG_NAME, PROPER_NOUN_TAGS, ChineseRuns
+from kg.function_words import FUNCTION_WORDS, is_distinctive
 from kg.matching import NameMatcher
 from masking.spans import Spans, as_spans, count_inside, lengths
-
-LONG_NAME = 5
-"""A name of this many characters does not occur by accident, so it overrules the Chinese segmenter."""
-
-PROPER_NOUN_TAGS = frozenset({"nr", "nrt", "nrfg", "ns", "nt"})
-"""People, places and organisations. jieba's `nz` is mostly common nouns."""
-
-
-def is_distinctive(name: str) -> bool:
-    """False for aliases such as `in` (India), `He` (helium), `A` and `.`, which would match everywhere."""
-    if not any(map(str.isalnum, name)):
-        return False
-    if len(name) == 1:
-        return kinds(to_codes(name))[0] == HAN and name not in FUNCTION_WORDS
-    return name.isupper() or name.lower() not in FUNCTION_WORDS
 
 
 class NameFinder:
     def __init__(self, names: Iterable[str]) -> None:
-        self._matcher = NameMatcher(filter(is_distinctive, names), everyday=FUNCTION_WORDS)
+        self._matcher = NameMatcher(list(filter(is_distinctive, names)), everyday=FUNCTION_WORDS)
 
     def __call__(self, encoding: Encoding) -> Spans:
         """Every mention of a name, on word boundaries and inside one text. They may overlap."""

@@ -14,9 +14,10 @@ from tokenizers.decoders import DecodeStream
 
 from ernie_kit.text.encoding import Encoding
 from ernie_kit.text.pieces import GAP, split_pieces, text_starts
-from ernie_kit.text.segmenters import ChineseRuns, Segmenter
+from ernie_kit.text.segmenters import Segmenter
 from ernie_kit.text.vocabulary import PLACEHOLDER, load_pretrained
-from kg.characters import HAN, HAN_CLASS, LETTER, SPACE, kinds, to_codes
+from kg.characters import HAN_CLASS, LETTER, SPACE, kinds, to_codes
+from kg.chinese import ChineseRuns, dictionary_words
 from kg.errors import InputError
 from masking import load_plugin
 from masking.spans import Ints, Spans, as_spans
@@ -24,7 +25,6 @@ from masking.spans import Ints, Spans, as_spans
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
-_HAN_WORD = re.compile(f"[{HAN_CLASS}]{{2,}}")
 _SPACED_HAN = re.compile(f" [{HAN_CLASS}]")
 
 
@@ -51,7 +51,7 @@ class Tokenizer:
         except Exception as error:  # `tokenizers` raises nothing narrower.
             raise InputError(f"{type(pretrained).__name__} cannot be copied: {error}") from error
         self._segmenter_class = load_plugin("ernie_kit.segmenters", segmenter)
-        self._words = sorted(set(_HAN_WORD.findall(" ".join(names))))
+        self._words = dictionary_words(names)
         self.mask_id: int = pretrained.mask_token_id
         self.cls_id: int = pretrained.cls_token_id
         self.sep_id: int = pretrained.sep_token_id
@@ -139,9 +139,7 @@ class Tokenizer:
         kind = np.pad(kinds(codes), 1, constant_values=SPACE)
         before, after = kind[:-1], kind[1:]
         separable = (before < LETTER) | (after < LETTER)
-        word_edges = separable & ((before != HAN) | (after != HAN))
-        if (chinese := ChineseRuns(codes)).text:
-            word_edges[chinese.locate(self._segmenter.cut(chinese.text))] = True
+        word_edges = separable & ChineseRuns(codes).edges(lambda chinese: self._segmenter.cut(chinese))
 
         # Byte-level tokenizers keep the space before a word, in its first token or in one of its own.
         start, end = np.minimum(offsets, len(codes)).T

@@ -9,8 +9,8 @@ from pathlib import Path
 import torch
 
 from ernie_kit.config import RuntimeConfig
+from ernie_kit.devices import choose_device
 from ernie_kit.model.shape import Shape
-from kg.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,7 @@ class Hardware:
     @classmethod
     def choose(cls, runtime: RuntimeConfig) -> "Hardware":
         """The settings given, and for the rest the fastest that the machine does natively."""
-        name = runtime.device or ("cuda" if torch.cuda.is_available() else "cpu")
-        try:
-            device = torch.zeros(1, device=name).device
-        except (RuntimeError, AssertionError, ImportError) as error:
-            raise InputError(f"Cannot use the device '{name}': {str(error).splitlines()[0]}") from error
+        device = choose_device(runtime.device)
         modern_gpu = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
         native = modern_gpu or (device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
         return cls(

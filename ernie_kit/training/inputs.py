@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ernie_kit.config import CorpusConfig, Recipe
 from ernie_kit.corpus.preparation import build_store, prepared_store
-from ernie_kit.corpus.source import Source
+from ernie_kit.corpus.source import BY_CONTENT, Source
 from ernie_kit.corpus.store import Store
 from ernie_kit.model.network import Network
 from ernie_kit.model.pretrained import HEADS, Base
@@ -68,7 +68,7 @@ class Inputs:
     @property
     def corpus_config(self) -> CorpusConfig:
         """The corpus settings in force: a prepared corpus has its own."""
-        kept = self._corpus.fingerprint.keys() & CorpusConfig.model_fields.keys() - {"names", "spacy"}
+        kept = self._corpus.fingerprint.keys() & CorpusConfig.model_fields.keys() - set(BY_CONTENT)
         return self._recipe.corpus.model_copy(update={key: self._corpus.fingerprint[key] for key in kept})
 
     def store(self, folder: Path) -> Store:

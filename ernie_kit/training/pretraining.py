@@ -1,6 +1,7 @@
 """`pretrain`: from a recipe to a model folder."""
 
 import math
+import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -31,6 +32,8 @@ OPTIONS = {
     "base": "base",
     "scratch": "scratch",
     "names": "corpus.names",
+    "graph": "corpus.graph",
+    "titles": "corpus.titles",
     "spacy": "corpus.spacy",
     "encoding": "corpus.encoding",
     "text_field": "corpus.text_field",
@@ -94,6 +97,8 @@ def pretrain(
                 inputs.pretrained.model_max_length, network.shape.max_position_embeddings
             )
             inputs.pretrained.save_pretrained(draft)
+            if plan.store.linker_folder.exists():
+                shutil.copytree(plan.store.linker_folder, draft / "linker")
     return run
 
 

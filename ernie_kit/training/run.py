@@ -8,9 +8,10 @@ from typing import Any
 import yaml
 
 from ernie_kit.config import Recipe, parse, read_yaml
-from ernie_kit.folders import atomic, read_manifest, write_manifest
+from ernie_kit.folders import atomic, write_manifest
 from ernie_kit.training.metrics import Record, read_metrics
 from kg.errors import InputError
+from kg.manifest import read_manifest
 
 VERSION = 1
 

@@ -66,7 +66,7 @@ def test_markup_and_foreign_fields_in_records(write):
         {"text": '<a href="/wiki/B" title="B">B</a><a href="#c1">1</a> &amp;', "entities": {"hashtags": []}},
     ]
     documents = list(read_documents(write("a.jsonl", records), CorpusConfig(spans=False)))
-    assert documents == [Document("AT&T"), Document("B1 &amp;", links=((0, 1),))]
+    assert documents == [Document("AT&T"), Document("B1 &amp;", links=((0, 1, "B"),))]
 
 
 @pytest.mark.parametrize("escape", [False, True])
@@ -77,7 +77,8 @@ def test_hyperlinks_become_spans(write, escape):
     line = line.replace("<", "&lt;").replace(">", "&gt;") if escape else line
     [document] = read_documents(write("wiki", f'<doc id="1">\n{line}\n</doc>\n'))
     assert document.text == "A & Hans, site 😀 y"
-    assert [document.text[start:end] for start, end in document.links] == ["Han", "😀 y"]
+    assert [document.text[start:end] for start, end, _ in document.links] == ["Han", "😀 y"]
+    assert document.links[0].title == "Han River"
 
 
 def test_records_may_give_spans_and_another_field(write):
@@ -129,7 +130,7 @@ def test_folders_and_globs_give_each_visible_file_once_in_order(write, tmp_path)
 
 @given(st.lists(st.sampled_from(["a", "word ", "。", "\n", "New York"]), max_size=200).map("".join))
 def test_a_long_document_is_cut_outside_its_spans_and_loses_nothing(text):
-    spans = tuple((at, at + 8) for at in range(len(text)) if text.startswith("New York", at))
+    spans = tuple((at, at + 8, "") for at in range(len(text)) if text.startswith("New York", at))
     parts = list(Document(text, links=spans).parts(40))
     assert "".join(part.text for part in parts) == text and all(len(part.text) <= 40 for part in parts)
-    assert [part.text[a:b] for part in parts for a, b in part.links] == ["New York"] * len(spans)
+    assert [part.text[a:b] for part in parts for a, b, _ in part.links] == ["New York"] * len(spans)

@@ -63,7 +63,9 @@ def test_names_match_in_a_lower_cased_document(find):
 
 
 def test_given_spans_beat_links_which_beat_names(find):
-    document = Document("Yellow River delta, Han Rivers", entities=((7, 18),), links=((0, 12), (20, 29)))
+    document = Document(
+        "Yellow River delta, Han Rivers", entities=((7, 18),), links=((0, 12, "a"), (20, 29, "b"))
+    )
     assert find(ENTITY, document, names=["Han", "Yellow"]) == ["Yellow", "River delta", "Han Rivers"]
 
 

@@ -1,5 +1,7 @@
 """Words that carry grammar, not knowledge. No phrase opens or closes with one, and none is a name."""
 
+from kg.characters import HAN, kinds, to_codes
+
 _ENGLISH = """
 a about above across after again against all along also although am among an and another any are around as
 at be because been before being below between both but by can could d did do does down due during each
@@ -20,3 +22,12 @@ _CHINESE = """
 """
 
 FUNCTION_WORDS = frozenset((_ENGLISH + _CHINESE).split())
+
+
+def is_distinctive(name: str) -> bool:
+    """False for aliases such as `in` (India), `He` (helium), `A` and `.`, which would match everywhere."""
+    if not any(map(str.isalnum, name)):
+        return False
+    if len(name) == 1:
+        return kinds(to_codes(name))[0] == HAN and name not in FUNCTION_WORDS
+    return name.isupper() or name.lower() not in FUNCTION_WORDS

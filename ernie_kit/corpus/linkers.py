@@ -1,0 +1,37 @@
+"""A linker's folder, which says what kind of linker it holds."""
+
+from pathlib import Path
+
+from ernie_kit.config import PathLike
+from kg.errors import InputError
+from kg.linking.contract import Linker
+from kg.manifest import read_manifest, write_manifest
+from masking import load_plugin
+
+VERSION = 1
+GROUP = "ernie_kit.linkers"
+
+
+def save_linker(linker: Linker, kind: str, folder: Path) -> None:
+    folder.mkdir()
+    linker.save(folder)
+    write_manifest(folder / "linker.json", VERSION, {"kind": kind})
+
+
+def load_linker(folder: PathLike, kind: str | None = None) -> Linker:
+    """The linker in a model or store folder.
+
+    A folder cannot make us import a module: a linker of the kind `module:object` loads only if named as `kind`.
+    """
+    found = [path for path in (Path(folder, "linker"), Path(folder)) if (path / "linker.json").exists()]
+    if not found:
+        raise InputError(
+            f"{folder} has no linker. `prepare` and `pretrain` save one when given --graph or --titles."
+        )
+    saved = read_manifest(found[0] / "linker.json", VERSION)["kind"]
+    if ":" in saved and saved != kind:
+        raise InputError(
+            f"{folder}'s linker runs the code '{saved}'. To allow that, add --set corpus.linker={saved}"
+        )
+    linker: Linker = load_plugin(GROUP, saved).load(found[0])
+    return linker

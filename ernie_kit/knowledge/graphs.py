@@ -1,0 +1,72 @@
+"""`kg import`, `kg stats`, `kg prune` and `kg neighbors`.
+
+Each takes anything that `kg.read_graph` does, with that function's keywords.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ernie_kit.config import PathLike, parse_corpus_config
+from ernie_kit.corpus.readers import in_groups
+from ernie_kit.corpus.source import Source
+from ernie_kit.folders import claim, replacing
+from ernie_kit.knowledge.linking import Paths
+from kg import structure
+from kg.errors import InputError
+from kg.formats import plain, read_graph
+from kg.graph import Graph, Triple
+from kg.names import read_names
+from kg.titles import read_titles
+
+
+def load_graph(
+    graph: Any, *, names: PathLike | None = None, titles: PathLike | None = None, **reading: Any
+) -> Graph:
+    """The graph, with the names and titles of those files in place of its own."""
+    loaded, encoding = read_graph(graph, **reading), reading.get("encoding", "utf-8")
+    return replace(
+        loaded,
+        names=read_names(Path(names), encoding) if names else loaded.names,
+        titles=read_titles(Path(titles), encoding) if titles else loaded.titles,
+    )
+
+
+def import_graph(graph: Any, out: PathLike, **reading: Any) -> Graph:
+    """Write `triples.tsv`, `names.tsv` and `titles.tsv` into the folder `out`, which is itself a graph to read."""
+    with claim(Path(out), "graph"):
+        loaded = load_graph(graph, **reading)
+        with replacing(Path(out), plain.FILES) as draft:
+            plain.write_folder(loaded, draft)
+    return loaded
+
+
+def graph_stats(graph: Any, **reading: Any) -> dict[str, Any]:
+    return structure.statistics(read_graph(graph, **reading))
+
+
+def prune_graph(
+    graph: Any, out: PathLike, *, core: int | None = None, corpus: Paths = (), hops: int = 1, **reading: Any
+) -> Graph:
+    """Keep what is within `hops` of the entities that `corpus` mentions, then the `core`-core, and write that."""
+    if core is None and not corpus:
+        raise InputError("Say what to keep: --core K, or --corpus with --hops.")
+    part = load_graph(graph, **reading)
+    if corpus:
+        source = Source(
+            parse_corpus_config(corpus, {"encoding": reading.get("encoding")}), None, Path(out), part
+        )
+        linker = source.build_linker()
+        groups = (group for file in source.files for group in in_groups(source.parts(file), 1_000_000))
+        mentioned = {mention.entity for group in groups for page in linker.link(group) for mention in page}
+        part = structure.around(part, mentioned, hops)
+    if core is not None:
+        part = structure.k_core(part, core)
+    if not len(part):
+        raise InputError("No triple would be left. Lower --core, or check that --names fits the corpus.")
+    return import_graph(part, out)
+
+
+def graph_neighbors(graph: Any, entity: str, **reading: Any) -> list[Triple]:
+    """The triples of an entity, given by its id or a name."""
+    return structure.neighbors(load_graph(graph, **reading), entity)

@@ -1,0 +1,90 @@
+"""`link`: the entities that a file mentions."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from ernie_kit.config import PathLike, parse_corpus_config
+from ernie_kit.corpus.linkers import load_linker
+from ernie_kit.corpus.readers import in_groups
+from ernie_kit.corpus.source import Source
+from ernie_kit.progress import log
+from kg.errors import InputError
+from kg.files import read_lines
+from kg.linking.contract import Linker, Mention
+from kg.linking.scoring import Gold, score
+
+Paths = PathLike | Sequence[PathLike]
+
+
+@dataclass(frozen=True)
+class Linked:
+    text: str
+    mentions: list[Mention]
+
+
+def build_linker(corpus: Paths = (), **settings: Any) -> Linker:
+    """A linker for the `names`, `graph` and `titles` among the settings, which learns their use from `corpus`."""
+    return Source(parse_corpus_config(corpus, settings), None).build_linker()
+
+
+def link(
+    file: Paths, *, corpus: Paths = (), model: PathLike | None = None, **settings: Any
+) -> Iterator[Linked]:
+    """Each document's mentions, by the linker saved in `model`, or else by one built from the settings.
+
+    Without a `corpus`, the file itself shows how names are used. At the end, the coverage is logged.
+    """
+    source = Source(parse_corpus_config(file, settings), None)
+    linker = _linker(source, corpus, model, settings)
+    characters = covered = 0
+    links: Counter[tuple[str, str]] = Counter()
+    for group in in_groups(chain.from_iterable(map(source.documents, source.files)), 1_000_000):
+        for document, mentions in zip(group, linker.link(group), strict=True):
+            characters += len(document.text)
+            covered += sum(mention.end - mention.start for mention in mentions)
+            links.update((document.text[start:end], entity) for start, end, entity, _ in mentions)
+            yield Linked(document.text, mentions)
+    entities = len({entity for _, entity in links})
+    log.info(
+        "%s mentions of %s entities cover %.1f%% of the text",
+        f"{links.total():,}",
+        f"{entities:,}",
+        100 * covered / max(characters, 1),
+    )
+    for (text, entity), count in links.most_common(10):
+        log.info("%8s  %r → %r", f"{count:,}", text, entity)
+
+
+def score_links(
+    file: PathLike, *, corpus: Paths = (), model: PathLike | None = None, **settings: Any
+) -> dict[str, float]:
+    """Precision, recall and F1 on a file of JSON lines with gold links. docs/linking.md gives the rules."""
+    source = Source(parse_corpus_config(file, settings), None)
+    texts, golds = [], []
+    for number, line in enumerate(read_lines(Path(file), source.config.encoding), 1):
+        if line.strip():
+            try:
+                record = json.loads(line)
+                texts.append(record[source.config.text_field])
+                golds.append(Gold.from_record(record))
+            except (ValueError, KeyError, TypeError) as error:
+                raise InputError(
+                    f"{file}, line {number}: expected an object with a text, and with `mentions` of start, end "
+                    f"and entity, or `labels` of span and entity_id ({error!r})."
+                ) from error
+    linker = _linker(source, corpus, model, settings)
+    known = set(linker.entities) if model else source.knowledge.names
+    return score(zip(linker.link(texts), golds, strict=True), known)
+
+
+def _linker(source: Source, corpus: Paths, model: PathLike | None, settings: dict[str, Any]) -> Linker:
+    if not model:
+        return source.build_linker(Source(parse_corpus_config(corpus, settings), None) if corpus else None)
+    if corpus or source.config.names or source.config.graph or source.config.titles:
+        raise InputError("--model has its own linker. Leave out --names, --graph, --titles and --corpus.")
+    return load_linker(model, source.config.linker)

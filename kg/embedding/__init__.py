@@ -1,0 +1,1 @@
+"""Entity vectors: training them, ranking with them, and their files."""

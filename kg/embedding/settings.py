@@ -1,0 +1,53 @@
+"""How entity vectors are trained."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from kg.errors import InputError
+
+LARGE_GRAPH = 1_000_000
+"""Above this many entities the default width is the ERNIE paper's 100, to save memory."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    model: str = "TransE"
+    """Any other name is a PyKEEN model's."""
+    loss: str = "softmax"
+    """Or `margin`, the 2013 recipe."""
+    norm: int = 2
+    margin: float = 1.0
+    dim: int = 256
+    lr: float = 1.0
+    decay: float = 0.0
+    negatives: int = 256
+    batch: int = 1024
+    epochs: int = 200
+    """At most: training stops when the validation MRR no longer rises."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.loss not in ("softmax", "margin"):
+            raise InputError(f"--loss {self.loss}: choose softmax or margin.")
+        if self.norm not in (1, 2) or (self.norm, self.loss) == (1, "softmax"):
+            raise InputError("--norm is 2, or 1 with --loss margin.")
+        for name in ("dim", "lr", "margin", "negatives", "batch", "epochs"):
+            if not getattr(self, name) > 0:
+                raise InputError(f"--{name} must be above 0.")
+        if not 0 <= self.seed < 2**32:
+            raise InputError("--seed must be from 0 to 4294967295.")
+
+    @classmethod
+    def derive(cls, entities: int, **given: Any) -> "Settings":
+        """The settings given, and for the rest the defaults that suit the model and the graph's size."""
+        asked = cls(**given)
+        defaults: dict[str, Any] = {"dim": 100} if entities > LARGE_GRAPH else {}
+        if not asked.is_ours:
+            defaults |= {"dim": 100, "lr": 0.005, "negatives": 32}
+        elif asked.loss == "margin":
+            defaults |= {"lr": 0.3, "margin": 0.5 if asked.norm == 2 else 4.0}
+        return cls(**defaults | given)
+
+    @property
+    def is_ours(self) -> bool:
+        return self.model.lower() == "transe"

@@ -1,0 +1,97 @@
+"""Entity vectors with their names, in our files and in Tsinghua ERNIE's."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kg.errors import InputError
+from kg.files import read_lines
+from kg.formats.openke import read_ids
+from kg.graph import Graph
+from kg.manifest import read_manifest, write_manifest
+
+VERSION = 1
+FILES = ("vectors.json", "entities.npy", "relations.npy", "names.json", "entity2id.txt", "entity2vec.vec")
+Table = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Vectors:
+    entities: list[str]
+    table: Table
+    """[entities, width]"""
+    relations: list[str] = field(default_factory=list)
+    relation_table: Table | None = None
+    """TransE's translations. With inverse relations, those follow in a second half."""
+    origin: dict[str, Any] = field(default_factory=dict)
+    """The settings that trained them, and the `graph`'s fingerprint."""
+
+    def __getitem__(self, entity: str) -> Table:
+        return self.take([entity]).ravel()
+
+    def take(self, entities: Sequence[str]) -> Table:
+        """The vectors of these entities, by name."""
+        index = {entity: row for row, entity in enumerate(self.entities)}
+        if missing := [entity for entity in entities if entity not in index]:
+            raise InputError(f"{len(missing):,} entities have no vector, such as '{missing[0]}'.")
+        return self.table[[index[entity] for entity in entities]]
+
+    def of_graph(self, graph: Graph) -> Table:
+        """The vectors in the graph's numbering. Vectors that were trained on another graph are refused."""
+        if self.origin.get("graph", graph.fingerprint) != graph.fingerprint:
+            raise InputError(
+                "These vectors were trained on another graph. Run `ernie-kit kg train` on this one."
+            )
+        return self.table if self.entities == graph.entities else self.take(graph.entities)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        np.save(folder / "entities.npy", self.table)
+        if self.relation_table is not None:
+            np.save(folder / "relations.npy", self.relation_table)
+        (folder / "names.json").write_text(
+            json.dumps({"entities": self.entities, "relations": self.relations}, ensure_ascii=False), "utf-8"
+        )
+        write_manifest(folder / "vectors.json", VERSION, self.origin)
+
+    def save_tsinghua(self, folder: Path) -> None:
+        """Write `entity2id.txt` and `entity2vec.vec`."""
+        with (folder / "entity2id.txt").open("w", encoding="utf-8", newline="\n") as file:
+            file.write(f"{len(self.entities)}\n")
+            file.writelines(f"{entity}\t{row}\n" for row, entity in enumerate(self.entities))
+        np.savetxt(folder / "entity2vec.vec", self.table, fmt="%.9g", delimiter="\t")
+
+    @classmethod
+    def load(cls, folder: Path | str) -> Vectors:
+        """Our folder, whose table stays on the disk, or one with Tsinghua's two files."""
+        folder = Path(folder)
+        if not (folder / "vectors.json").exists():
+            return cls._load_tsinghua(folder)
+        origin = read_manifest(folder / "vectors.json", VERSION)
+        names = json.loads((folder / "names.json").read_bytes())
+        relations = np.load(folder / "relations.npy") if (folder / "relations.npy").exists() else None
+        table = np.load(folder / "entities.npy", mmap_mode="r")
+        return cls(names["entities"], table, names["relations"], relations, origin)
+
+    @classmethod
+    def _load_tsinghua(cls, folder: Path) -> Vectors:
+        file = min(folder.glob("entity2vec.vec*"), default=None)
+        if not file:
+            raise InputError(f"{folder} holds neither vectors.json nor entity2vec.vec.")
+        names = read_ids(folder, "entity")
+        try:
+            table = np.loadtxt(read_lines(file), dtype=np.float32, ndmin=2)
+        except ValueError as error:
+            raise InputError(f"{file}: {error}") from error
+        if sorted(names) != list(range(len(table))):
+            raise InputError(
+                f"{file} has {len(table):,} vectors, which are not the {len(names):,} ids beside it."
+            )
+        return cls([names[row] for row in range(len(table))], table)

@@ -1,0 +1,64 @@
+"""Graphs of other libraries: networkx (and so GraphML), and PyKEEN."""
+
+from pathlib import Path
+from typing import Any
+
+from xopen import xopen
+
+from kg.errors import InputError
+from kg.graph import Graph
+from kg.names import name_from_id
+
+RELATION_KEYS = ("relation", "predicate", "label", "type", "name")
+NAME_KEYS = ("name", "label")
+UNNAMED = "related_to"
+
+
+def read(source: Any) -> Graph:
+    if hasattr(source, "entity_to_id"):  # PyKEEN's TriplesFactory
+        return Graph.from_triples(source.triples.tolist(), entities=map(str, source.entity_to_id))
+    if hasattr(source, "is_multigraph"):
+        return _from_networkx(source)
+    try:
+        return Graph.from_triples((str(head), str(relation), str(tail)) for head, relation, tail in source)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"A {type(source).__name__} is not a graph. Give a path, a networkx graph, a PyKEEN "
+            "TriplesFactory, or (head, relation, tail) triples."
+        ) from error
+
+
+def read_graphml(path: Path) -> Graph:
+    import networkx
+
+    try:
+        with xopen(path, "rb", threads=0) as file:
+            graph = networkx.read_graphml(file, edge_key_type=str)
+    except Exception as error:  # Bad XML, bad GraphML, and each decompressor's own error class.
+        raise InputError(f"Cannot read {path} as GraphML: {error}") from error
+    return _from_networkx(graph, keys_name_relations=False)
+
+
+def _from_networkx(graph: Any, keys_name_relations: bool = True) -> Graph:
+    """An edge's relation is its first attribute among `RELATION_KEYS`, or its key if that is a string."""
+    keyed = graph.is_multigraph() and keys_name_relations
+    edges = (
+        graph.edges(data=True, keys=True)
+        if keyed
+        else ((a, b, 0, data) for a, b, data in graph.edges(data=True))
+    )
+    triples = (
+        (str(head), _first(data, RELATION_KEYS) or (key if isinstance(key, str) else UNNAMED), str(tail))
+        for head, tail, key, data in edges
+    )
+    labels = {str(node): _first(data, NAME_KEYS) for node, data in graph.nodes(data=True)}
+    names = (
+        {node: [label or name_from_id(node)] for node, label in labels.items()}
+        if any(labels.values())
+        else {}
+    )
+    return Graph.from_triples(triples, entities=labels, names=names)
+
+
+def _first(attributes: dict[str, Any], keys: tuple[str, ...]) -> str | None:
+    return next((str(attributes[key]) for key in keys if attributes.get(key) not in (None, "")), None)

@@ -1,0 +1,1 @@
+"""Entity linking, offline, on the user's own names and graph."""

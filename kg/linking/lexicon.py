@@ -1,0 +1,157 @@
+"""Every name, the entities that it may mean, and the odds of each before any context is seen."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kg.characters import fold, to_codes, to_text
+from kg.chinese import Jieba
+from kg.function_words import is_distinctive
+from kg.linking.contract import Knowledge, Page
+from kg.linking.usage import Usage
+from kg.linking.weights import Weights
+from kg.matching import Ints
+from kg.titles import Titles, normal_title
+
+Floats = NDArray[np.float64]
+
+MAIN, ALIAS, ANCHOR = 1.0, 0.3, 0.0
+"""An entity's claim to a name by each source, before hyperlinks are counted."""
+
+HOPELESS = -6.0
+USUAL_LINK_RATE = 0.4
+EVERYDAY_COUNT = 1000
+"""From this count in jieba's dictionary, a common noun starts to look like an everyday word."""
+
+_QUALIFIER = re.compile(r"\s*[(（][^()（）]*[)）]$")
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    names: list[str]
+    bounds: Ints
+    """Name `i` has the candidates `bounds[i]:bounds[i + 1]`."""
+    entities: Ints
+    odds: Floats
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A row for each pair of a name and an entity, sorted by name."""
+
+    names: list[str]
+    name: Ints
+    entity: Ints
+    of_name: dict[str, Floats]
+    of_pair: dict[str, Floats]
+
+    def weigh(self, weights: Weights) -> Lexicon:
+        odds = weights.bias + sum(getattr(weights, key) * value for key, value in self.of_pair.items())
+        odds += np.asarray(sum(getattr(weights, key) * value for key, value in self.of_name.items()))[
+            self.name
+        ]
+        alive = odds > HOPELESS
+        used, first = np.unique(self.name[alive], return_index=True)
+        names = [self.names[index] for index in used.tolist()]
+        return Lexicon(names, np.append(first, alive.sum()), self.entity[alive], odds[alive])
+
+
+def page_titles(knowledge: Knowledge) -> Titles:
+    """The titles given, with their redirects. A title that is one entity's own name or id counts too."""
+    titled = set(knowledge.titles.values())
+    own = [
+        (normal_title(names[0]), entity) for entity, names in knowledge.names.items() if entity not in titled
+    ]
+    claims = Counter(title for title, _ in own)
+    titles = {title: entity for title, entity in own if claims[title] == 1} | knowledge.titles
+    return {old: titles[new] for old, new in knowledge.redirects.items() if new in titles} | titles
+
+
+def gather_evidence(knowledge: Knowledge, titles: Titles, sample: Sequence[Page]) -> Evidence:
+    anchors = Counter(
+        (page.text[start:end].strip(), titles.get(normal_title(title)))
+        for page in sample
+        for start, end, title in page.links
+    )
+    rows = [row for row in _claims(knowledge, titles, anchors) if is_distinctive(row[0])]
+    names = sorted({row[0] for row in rows})
+    name_index = {name: index for index, name in enumerate(names)}
+    entity_index = {entity: index for index, entity in enumerate(knowledge.entities)}
+    pairs, row_pair = np.unique(
+        np.fromiter((name_index[name] << 32 | entity_index[entity] for name, entity, _, _ in rows), np.int64),
+        return_inverse=True,
+    )
+    name, entity = pairs >> 32, pairs & 0xFFFFFFFF
+    claim = np.zeros(len(pairs))
+    np.maximum.at(claim, row_pair, np.fromiter((row[2] for row in rows), float))
+    links = np.bincount(row_pair, np.fromiter((row[3] for row in rows), float), len(pairs))
+    # Hyperlinks to pages outside the graph count against every candidate.
+    all_links = np.zeros(len(names))
+    for (text, _), count in anchors.items():
+        if text in name_index:
+            all_links[name_index[text]] += count
+    del rows, name_index, entity_index
+
+    degrees = np.zeros(len(knowledge.entities))
+    if knowledge.graph:
+        degrees[: len(knowledge.graph.entities)] = np.diff(knowledge.graph.adjacency.indptr)
+    standing = claim * np.sqrt(1 + degrees[entity])
+    share = standing / np.maximum(np.bincount(name, standing)[name], 1e-9)
+    of_pair = {
+        "prior": np.log((links + share) / (all_links[name] + 1)),
+        "alias": (claim < MAIN) / (1 + links),
+    }
+    terms = sum(own[0].islower() for own in knowledge.names.values()) / max(len(knowledge.names), 1)
+    return Evidence(names, name, entity, _of_names(names, Usage.count(names, sample), terms), of_pair)
+
+
+def _claims(
+    knowledge: Knowledge, titles: Titles, anchors: Counter[tuple[str, str | None]]
+) -> Iterator[tuple[str, str, float, int]]:
+    """(name, entity, claim, hyperlinks)"""
+    for entity, own in knowledge.names.items():
+        for place, name in enumerate(own):
+            yield name, entity, ALIAS if place else MAIN, 0
+            if name.endswith((")", "）")):
+                yield _QUALIFIER.sub("", name), entity, ALIAS, 0
+    for title in (*knowledge.titles, *knowledge.redirects):
+        if title in titles and title.lower() not in map(str.lower, knowledge.names.get(titles[title], ())):
+            yield _QUALIFIER.sub("", title), titles[title], ALIAS, 0
+    yield from ((text, target, ANCHOR, count) for (text, target), count in anchors.items() if target)
+
+
+def _of_names(names: list[str], usage: Usage, terms: float) -> dict[str, Floats]:
+    """`terms` is the share of lower-case names in the list: in a glossary, those are no everyday words."""
+
+    def flags(test: Callable[[str], object]) -> Floats:
+        return np.fromiter(map(bool, map(test, names)), float, len(names))
+
+    lower, several = flags(str.islower), flags(lambda name: " " in name)
+    sizes = np.fromiter(map(len, names), np.int64, len(names))
+    encyclopedic = max(0.0, 1 - 4 * terms)
+    # A small sample says little about what is frequent, hence the million characters added.
+    frequency = np.log1p(usage.fitting / (usage.characters + 1e6) * 1e5)
+    link_rate = (usage.linked_pages + USUAL_LINK_RATE * 2) / (usage.pages + 2) / USUAL_LINK_RATE
+    counts = np.zeros(len(names))
+    if chinese := [index for index in np.flatnonzero(sizes <= 4).tolist() if not names[index].isascii()]:
+        count = Jieba().everyday_count
+        counts[chinese] = [count(to_text(fold(to_codes(names[index])))) for index in chinese]
+    return {
+        "several_words": several,
+        "short": flags(str.isascii) * (sizes <= 3),
+        "number": flags(lambda name: not any(map(str.isalpha, name))),
+        "lower_case": lower * encyclopedic,
+        "everyday": lower * frequency * encyclopedic,
+        "usually_lower": flags(lambda name: name != name.lower())
+        * (1 - several)
+        * usage.lower
+        / (usage.lower + usage.fitting + 2),
+        "usually_nested": (1 - several) * usage.nested / (usage.fitting + 5),
+        "link_rate": np.log(link_rate),
+        "one_character": (sizes == 1) * 1.0,
+        "everyday_chinese": np.log(np.maximum(counts / EVERYDAY_COUNT, 1)),
+    }

@@ -1,0 +1,91 @@
+"""Linking one document: each spotted name's candidates, weighed by the rest of the document."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kg.linking.spotting import last_name
+from kg.linking.weights import Weights
+
+Link = tuple[int, int, int, float]
+"""Start, end, entity index and score."""
+
+_ACRONYM = re.compile(r" ?[(（]([A-Z]{2,10})[)）]")
+
+
+@dataclass(slots=True)
+class Spot:
+    start: int
+    end: int
+    odds: dict[int, float]
+    """Each candidate's log odds against no link."""
+    free: bool = False
+    """A run of capitalised words that is whole, and so may be a short form or introduce one."""
+
+
+class Reader:
+    """Reads a document twice. The first reading finds its sure entities; in the second they vouch for others."""
+
+    def __init__(self, weights: Weights, neighbours: Callable[[int], frozenset[int]]) -> None:
+        self._weights, self._neighbours = weights, neighbours
+
+    def read(self, text: str, spots: list[Spot], fixed: list[Link]) -> list[Link]:
+        """`spots` are sorted by start, longest first. `fixed` are the hyperlinks that resolve."""
+        sure = {entity for _, _, entity, _ in fixed}
+        reach = 0
+        for spot in spots:
+            if spot.odds and spot.start >= reach and (best := _best(spot.odds))[1] > 0.6:
+                sure.add(best[0])
+                reach = spot.end
+        support: dict[int, float] = {}
+        for spot in spots:
+            for entity in spot.odds.keys() - support.keys():
+                support[entity] = self._weights.neighbours * math.log1p(len(self._neighbours(entity) & sure))
+        spots = sorted(
+            [*(Spot(a, b, {entity: math.inf}) for a, b, entity, _ in fixed), *spots], key=lambda s: s.start
+        )
+        return self._decide(text, spots, support)
+
+    def _decide(self, text: str, spots: list[Spot], support: dict[int, float]) -> list[Link]:
+        weights = self._weights
+        links: list[Link] = []
+        seen: dict[int, str] = {}
+        short_forms: dict[str, int | None] = {}  # None: the full name is not in the graph.
+        reach = 0
+        for spot in spots:
+            if spot.start < reach:
+                continue
+            words = text[spot.start : spot.end]
+            odds = {
+                entity: own + support.get(entity, 0) + weights.seen * (len(seen.get(entity, "")) > len(words))
+                for entity, own in spot.odds.items()
+            }
+            # `the River` is no surname.
+            if (
+                spot.free
+                and words in short_forms
+                and (words.isupper() or not text.endswith(("the ", "The "), 0, spot.start))
+            ):
+                odds = {entity: own + weights.shadowed for entity, own in odds.items()}
+                if (full := short_forms[words]) is not None:
+                    odds[full] = max(odds.get(full, -math.inf) - weights.shadowed, weights.short_form)
+            entity, score = _best(odds) if odds else (0, 0.0)
+            linked = score >= weights.threshold
+            if linked:
+                links.append((spot.start, spot.end, entity, score))
+                seen[entity] = max(seen.get(entity, ""), words, key=len)
+                reach = spot.end
+                if acronym := _ACRONYM.match(text, spot.end):
+                    short_forms[acronym[1]] = entity
+            if (linked or spot.free) and (last := last_name(words)):
+                short_forms[last] = entity if linked else short_forms.get(last)
+        return links
+
+
+def _best(odds: dict[int, float]) -> tuple[int, float]:
+    """The likeliest candidate, and its share of a softmax over the candidates and no link."""
+    entity = max(odds, key=odds.__getitem__)
+    if odds[entity] == math.inf:
+        return entity, 1.0
+    return entity, math.exp(odds[entity]) / (1 + sum(map(math.exp, odds.values())))

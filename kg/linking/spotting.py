@@ -1,0 +1,133 @@
+"""Where names occur in a batch of texts, and the shape of the text around them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kg.characters import CAPITAL, HAN_CLASS, LETTER, fold, kinds, to_codes, to_text
+from kg.chinese import LONG_NAME, ChineseRuns, Jieba, dictionary_words
+from kg.function_words import FUNCTION_WORDS
+from kg.matching import Flags, Ints, NameMatcher
+
+_UPPER = "A-ZÀ-ÖØ-ÞΑ-ΩА-ЯĆČŁŚŠŻŽ"
+_LETTER = rf"[^\W{HAN_CLASS}]"
+# These are capitalised for their place in the sentence, or as a title, and open no name.
+_OTHER_OPENERS = """later today yesterday tomorrow meanwhile finally eventually initially despite following
+unlike like mr mrs ms dr sir president senator professor"""
+_OPENERS = frozenset(map(str.capitalize, [*FUNCTION_WORDS, *_OTHER_OPENERS.split()]))
+_WORD = rf"[{_UPPER}](?:\.(?= ?[{_UPPER}])|{_LETTER}*)"  # An initial keeps its full stop.
+_PROPER = re.compile(rf"{_WORD}(?:(?:[ -]|(?<=\.)){_WORD})*")
+_PARTICLE = re.compile(r" (?:of|of the|de|du|da|del|van|von|la|le|al|bin) ")
+_DOTTED = re.compile(r"[·・•‧](\w{2,})$")
+
+
+def last_name(name: str) -> str | None:
+    """`Obama` of `Barack Obama`, and `乔丹` of `迈克尔·乔丹`."""
+    if " " not in name:
+        return match[1] if not name.isascii() and (match := _DOTTED.search(name)) else None
+    words = name.split()
+    return (
+        words[-1] if len(words) <= 4 and len(words[-1]) > 2 and all(w[0].isupper() for w in words) else None
+    )
+
+
+@dataclass(frozen=True)
+class Spots:
+    """Occurrences of names in texts that are joined by blank lines. Each array has a value an occurrence."""
+
+    name: Ints
+    start: Ints
+    end: Ints
+    capitals: Ints
+    fits_case: Flags
+    other_case: Flags
+    """A lower-case name with a capital in the text, or the other way round."""
+    nested: Flags
+    """Inside a longer proper name: `York` in `York Minster`, `约翰` in `约翰·保罗`."""
+    nested_by_particle: Flags
+    """Tied to another proper name: `England` in `Bank of England`."""
+
+
+class Batch:
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.text = "\n\n".join(texts)
+        self.starts = np.cumsum([0, *(len(text) + 2 for text in texts)])
+        self.codes = to_codes(self.text)
+        self.capitals = np.concatenate([[0], np.cumsum(kinds(self.codes) == CAPITAL)])
+        self.caseless = np.diff(self.capitals[np.minimum(self.starts, len(self.text))]) == 0
+
+    def page_at(self, characters: Ints) -> Ints:
+        return np.searchsorted(self.starts, characters, side="right") - 1
+
+    @cached_property
+    def proper(self) -> Ints:
+        """The runs of capitalised words, [runs, 2]."""
+        runs = []
+        for match in _PROPER.finditer(self.text):
+            start, end = match.span()
+            for word in match[0].split(" "):
+                if word not in _OPENERS:
+                    runs.append((start, end))
+                    break
+                start += len(word) + 1
+        spans = np.array(runs, dtype=np.int64).reshape(-1, 2)
+        # The P of iPhone opens no word.
+        return spans.compress((spans[:, 0] == 0) | (kinds(self.codes[spans[:, 0] - 1]) < LETTER), axis=0)
+
+    def surnames(self, start: Ints, end: Ints) -> list[tuple[int, int]]:
+        """Where the last parts of dotted names among these spans stand alone: `乔丹`, given `迈克尔·乔丹`."""
+        dotted = np.searchsorted(self._dots, start) < np.searchsorted(self._dots, end)
+        names = {
+            last_name(self.text[a:b])
+            for a, b in zip(start[dotted].tolist(), end[dotted].tolist(), strict=True)
+        }
+        matches = NameMatcher(sorted(filter(None, names))).find_in_any_case(self.text) if any(names) else []
+        beside = set(self._dots.tolist())
+        return [(int(a), int(b)) for _, a, b in matches if a - 1 not in beside and b not in beside]
+
+    @cached_property
+    def _dots(self) -> Ints:
+        return np.flatnonzero(fold(self.codes) == ord("·"))
+
+    def surroundings(self, start: Ints, end: Ints) -> tuple[Flags, Flags]:
+        """Whether each span is nested in a longer proper name: outright, and by a particle."""
+        runs = self.proper
+        joined, tied = np.zeros((2, len(self.text) + 1), dtype=np.int8)
+        joined[runs[:, 0] + 1] += 1
+        joined[runs[:, 1]] -= 1
+        inside = np.cumsum(joined, dtype=np.int8) > 0
+        inside[self._dots] = inside[self._dots + 1] = True
+        gaps = np.stack([runs[:-1, 1], runs[1:, 0]], axis=1)
+        for before, after in gaps[np.isin(gaps[:, 1] - gaps[:, 0], (4, 5, 8))].tolist():
+            if _PARTICLE.fullmatch(self.text, before, after):
+                tied[before] = tied[after] = 1
+        return inside[start] | inside[end], (tied[start] | tied[end]).astype(bool)
+
+
+class Spotter:
+    def __init__(self, names: list[str]) -> None:
+        self._matcher = NameMatcher(names, everyday=FUNCTION_WORDS)
+        self._words = dictionary_words(
+            [to_text(fold(to_codes(" ".join(n for n in names if not n.isascii()))))]
+        )
+
+    @cached_property
+    def _segmenter(self) -> Jieba:
+        return Jieba(self._words)
+
+    def __call__(self, batch: Batch) -> Spots:
+        """Every occurrence on word boundaries, in any case, sorted by start and then longest first."""
+        name, start, end = self._matcher.find_in_any_case(batch.text).T
+        keep = batch.page_at(start) == batch.page_at(end - 1)
+        if (chinese := ChineseRuns(fold(batch.codes))).text:
+            edges = chinese.edges(self._segmenter.cut)
+            keep &= edges[start] & edges[end] | (end - start >= LONG_NAME)
+        order = np.flatnonzero(keep)[np.lexsort((name[keep], -end[keep], start[keep]))]
+        name, start, end = name[order], start[order], end[order]
+        capitals = batch.capitals[end] - batch.capitals[start]
+        fits = self._matcher.fits_case(name, capitals, batch.caseless[batch.page_at(start)])
+        other_case = (capitals > 0) != (self._matcher.capitals[name] > 0)
+        return Spots(name, start, end, capitals, fits, other_case, *batch.surroundings(start, end))

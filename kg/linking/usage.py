@@ -1,0 +1,64 @@
+"""How a corpus uses each name."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kg.linking.contract import Page
+from kg.linking.spotting import Batch, Spotter
+from kg.matching import Ints
+
+BATCH_CHARACTERS = 1_000_000
+
+
+def batches(texts: Sequence[str]) -> Iterator[slice]:
+    """Slices of about a million characters, which bound the memory of spotting."""
+    first = size = 0
+    for index, text in enumerate(texts):
+        size += len(text) + 2
+        if size >= BATCH_CHARACTERS or index == len(texts) - 1:
+            yield slice(first, index + 1)
+            first, size = index + 1, 0
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Each array has a count a name."""
+
+    characters: int
+    """In the whole sample."""
+    fitting: Ints
+    """Occurrences with the name's capitals."""
+    lower: Ints
+    """Occurrences with no capital, in text that has capitals."""
+    nested: Ints
+    pages: Ints
+    """Pages with hyperlinks that hold it outside a longer name. A wiki links a name once a page."""
+    linked_pages: Ints
+
+    @classmethod
+    def count(cls, names: list[str], sample: Sequence[Page]) -> "Usage":
+        counts = np.zeros((5, len(names)), dtype=np.int64)
+        texts = [page.text for page in sample]
+        spot = Spotter(names) if sample else None
+        for part in batches(texts):
+            assert spot
+            batch = Batch(texts[part])
+            spots = spot(batch)
+            page = batch.page_at(spots.start)
+            shifted = zip(batch.starts.tolist(), sample[part], strict=False)
+            anchors = [(at + start) << 32 | (at + end) for at, own in shifted for start, end, _ in own.links]
+            anchored = np.isin(spots.start << 32 | spots.end, anchors) & spots.fits_case
+            in_linked_page = np.array([bool(own.links) for own in sample[part]])[page]
+            free = spots.fits_case & in_linked_page & (~spots.nested | anchored)
+            found = (
+                spots.name[spots.fits_case],
+                spots.name[(spots.capitals == 0) & ~batch.caseless[page]],
+                spots.name[spots.fits_case & spots.nested],
+                np.unique((spots.name << 32 | page)[free]) >> 32,
+                np.unique((spots.name << 32 | page)[anchored]) >> 32,
+            )
+            for row, occurrences in zip(counts, found, strict=True):
+                np.add.at(row, occurrences, 1)
+        return cls(sum(map(len, texts)), *counts)

@@ -1,0 +1,35 @@
+"""How much each piece of evidence counts, in log odds. docs/linking.md says what they mean.
+
+They were set on the first 40 articles of Wiki-Fair, and the Chinese ones on UNER's development set.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Weights:
+    bias: float = 1.0
+    # The name, and the entity's claim to it.
+    prior: float = 1.0
+    alias: float = -1.0
+    several_words: float = 1.5
+    short: float = -1.0
+    number: float = -4.0
+    lower_case: float = -1.0
+    everyday: float = -1.0
+    usually_lower: float = -4.0
+    usually_nested: float = -2.0
+    link_rate: float = 1.0
+    one_character: float = -4.0
+    everyday_chinese: float = -1.5
+    # Its place in the text.
+    nested: float = -3.0
+    nested_by_particle: float = -1.0
+    other_case: float = -1.0
+    shadowed: float = -3.0
+    # The rest of the document.
+    neighbours: float = 1.5
+    seen: float = 2.0
+    short_form: float = 2.0
+    threshold: float = 0.45
+    """The least score of a mention. Under a half, so that one of two equal candidates can win."""

@@ -1,0 +1,56 @@
+import json
+
+import pytest
+
+TRIPLES = "Q1\tin\tQ2\nQ2\tin\tQ3\nQ3\tnear\tQ1\nQ3\tnear\tQ4\nQ5\tin\tQ6\n"
+
+
+@pytest.fixture
+def files(write):
+    return (
+        "--graph",
+        write("graph.tsv", TRIPLES),
+        "--names",
+        write("names.tsv", "Q1\tParis\nQ4\t北京\nQ5\tOslo\n"),
+    )
+
+
+def test_stats_import_prune_and_neighbors(cli, write, files):
+    def run(*arguments):
+        return json.loads(cli("kg", *arguments, "--json").stdout)
+
+    assert run("import", *files, "--out", "plain")["names"] == 3
+    stats = run("stats", "--graph", "plain")
+    assert [stats[key] for key in ("triples", "entities", "relations", "components")] == [5, 6, 2, 2]
+    assert run("prune", "--graph", "plain", "--core", 2, "--out", "core")["triples"] == 3
+    assert run("prune", *files, "--corpus", write("a.txt", "我在北京"), "--out", "near")["entities"] == 2
+    assert run("neighbors", "Oslo", "--graph", "plain") == {"triples": [["Q5", "in", "Q6"]]}
+    assert "Q5 (Oslo)  in  Q6" in cli("kg", "neighbors", "Q6", *files).stdout
+    assert "components" in cli("kg", "stats", *files[:2]).stdout
+    assert (
+        "No triple would be left" in cli("kg", "prune", *files, "--core", 9, "--out", "none", code=1).stderr
+    )
+
+
+def test_train_prints_the_metrics(cli, files):
+    result = cli("kg", "train", *files[:2], "--test", files[1], "--dim", 8, "--out", "vectors", "--json")
+    figures = json.loads(result.stdout)
+    assert figures["hits_at_10"] == 1 and 0 < figures["mrr"] <= 1 and figures["seconds"] > 0
+
+
+def test_link_prints_mentions_and_coverage_and_scores_itself(cli, write, files):
+    file = write("a.jsonl", [{"text": "😀 Paris和北京"}, {"text": ""}])
+    result = cli("link", file, *files, "--json")
+    first, second = map(json.loads, result.stdout.splitlines())
+    assert [[m[key] for key in ("start", "end", "entity")] for m in first["mentions"]] == [
+        [2, 7, "Q1"],
+        [8, 10, "Q4"],
+    ]
+    assert second["mentions"] == [] and 0 < first["mentions"][0]["score"] < 1
+    assert "2 mentions of 2 entities cover 70.0%" in result.stderr and "'Paris' → 'Q1'" in result.stderr
+    assert "⟦Paris⟧(Q1 0." in cli("link", file, *files).stdout
+    assert (
+        json.loads(cli("link", write("gold.jsonl", result.stdout), *files, "--gold", "--json").stdout)["f1"]
+        == 1
+    )
+    assert "needs --names or --graph" in cli("link", file, code=1).stderr

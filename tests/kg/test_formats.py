@@ -1,0 +1,152 @@
+import gzip
+import json
+
+import networkx
+import numpy as np
+import pytest
+
+from kg import read_graph
+from kg.errors import InputError
+from kg.formats.plain import write_folder
+from kg.titles import read_titles
+
+TRIPLES = [("Paris", "capital of", "France"), ("里昂", "in", "France")]
+TSV = "Paris\tcapital of\tFrance\n里昂\tin\tFrance\n"
+
+
+def triples(source, **options):
+    return list(read_graph(source, **options).labelled())
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.tsv", TSV),
+        ("a.txt.gz", gzip.compress(TSV.encode())),
+        ("a.tsv", "\ufeff里昂\t in\tFrance\u3000\t\r\rParis\tcapital of\tFrance\r里昂\tin\tFrance"),
+        ("a.csv", "Head,Relation,Tail\r\n" + TSV.replace("\t", ",")),
+        ("a.csv", "My graph\n\n头实体;关系;尾实体\n" + TSV.replace("\t", ";")),
+        ("a.csv", ',source,target,type,weight\n0,Paris,France,"capital of",1\n1,里昂,France,in,\n'),
+        ("a.tsv", '"Paris"\t"capital of"\t"France"\n"里昂"\t"in"\t"France"\n'),
+        ("a.txt", 'Paris "capital of" France\n里昂 in France\n'),
+    ],
+)
+def test_tables_as_people_save_them(write, name, content):
+    assert triples(write(name, content)) == TRIPLES
+
+
+def test_odd_names_stay_as_typed(write):
+    rows = [('"Weird Al" Yankovic', "a, b, c", "null"), ("NA", "is", "007")]
+    assert triples(write("a.tsv", "\n".join(map("\t".join, rows)))) == rows
+
+
+def test_the_header_option_settles_what_the_words_do_not(write):
+    assert triples(write("a.tsv", "x\ty\tz\n" + TSV), header=True) == TRIPLES
+    assert triples(write("a.tsv", "s\tp\to\n"), header=False) == [("s", "p", "o")]
+
+
+def test_line_order_changes_nothing_and_a_triple_does():
+    assert read_graph(TRIPLES).fingerprint == read_graph(TRIPLES[::-1]).fingerprint
+    assert read_graph(TRIPLES).fingerprint != read_graph([TRIPLES[0], ("France", "in", "里昂")]).fingerprint
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.tsv", TSV + "a\tb\n", "line 3: expected head, relation and tail"),
+        ("a.tsv", "a\tb\tc\t0.5\n", "give it a header"),
+        ("a.tsv", "a\t\tc\n", "line 1"),
+        ("a.tsv", "head\trelation\ttail\n", "holds no triples"),
+        ("a.json", '{"nodes": []}', "line 1: not a Wikidata entity"),
+        ("a.ttl", "<a> <b>", "Cannot read"),
+        ("a.graphml", "<graphml", "as GraphML"),
+    ],
+)
+def test_bad_input_names_the_cause(write, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read_graph(write(name, content))
+
+
+def test_openke_orders_head_tail_relation_and_checks_its_counts(write, tmp_path):
+    write("entity2id.txt", "4\r\nFrance\t0\r\n里昂\t1\r\nParis\t2\r\nRome\t3\r\n")
+    write("relation2id.txt", "2\nin\t0\ncapital of\t1\n")
+    file = write("train2id.txt", "2\n2 0 1\n1 0 0\n")
+    assert triples(tmp_path) == triples(file) == TRIPLES and "Rome" in read_graph(tmp_path).entities
+    with pytest.raises(InputError, match="says that it has 2 lines, and has 1"):
+        read_graph(write("train2id.txt", "2\n2 0 1\n"))
+
+
+def test_turtle_gives_triples_and_one_languages_names(write):
+    turtle = """\ufeff@prefix : <http://example.org/> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+:Paris :in :New_France, [ :in :Paris ] ; :size 105 ; rdfs:label "Paris"@en, "巴黎"@zh-Hans ;
+  <http://www.w3.org/2004/02/skos/core#altLabel> "花都"@zh ."""
+    graph = read_graph(write("a.ttl", turtle), language="zh")
+    assert len(graph) == 3 and graph.fingerprint == read_graph(write("a.ttl", turtle)).fingerprint
+    assert graph.names == {
+        "http://example.org/Paris": ["巴黎", "花都"],
+        "http://example.org/New_France": ["New France"],
+    }
+
+
+def test_a_wikidata_dump_gives_statements_names_and_titles(write):
+    def claim(number, rank="normal"):
+        return {
+            "rank": rank,
+            "mainsnak": {"datavalue": {"value": {"entity-type": "item", "numeric-id": number}}},
+        }
+
+    item = {
+        "type": "item",
+        "id": "Q90",
+        "labels": {"en": {"language": "en", "value": "Paris"}, "zh": {"language": "zh", "value": "巴黎"}},
+        "aliases": {"en": [{"language": "en", "value": "City of Light"}]},
+        "sitelinks": {"enwiki": {"title": "Paris (city)"}},
+        "claims": {"P17": [claim(142), claim(1, "deprecated"), {"mainsnak": {"snaktype": "novalue"}}]},
+    }
+    bare = {"type": "item", "id": "Q1", "labels": [], "claims": []}
+    graph = read_graph(write("a.json", f"[\n{json.dumps(item)},\n{json.dumps(bare)},\n]\n"))
+    assert triples(graph) == [("Q90", "P17", "Q142")]
+    assert (graph.names, graph.titles) == ({"Q90": ["Paris", "City of Light"]}, {"Paris (city)": "Q90"})
+
+
+def test_networkx_and_graphml(tmp_path):
+    graph = networkx.MultiDiGraph()
+    graph.add_edge("Paris", "France", relation="capital of")
+    graph.add_edge("里昂", "France", key="in")
+    assert triples(graph) == TRIPLES
+    graph.edges["里昂", "France", "in"]["label"] = "in"
+    graph.nodes["里昂"]["name"] = "Lyon"
+    networkx.write_graphml(graph, tmp_path / "a.graphml")
+    assert triples(tmp_path / "a.graphml") == TRIPLES and read_graph(tmp_path / "a.graphml").names[
+        "里昂"
+    ] == ["Lyon"]
+    assert triples(networkx.path_graph(2)) == [("0", "related_to", "1")]
+
+
+def test_pykeen_triples():
+    factory = pytest.importorskip("pykeen.triples").TriplesFactory
+    assert triples(factory.from_labeled_triples(np.array(TRIPLES))) == TRIPLES
+
+
+@pytest.mark.parametrize(
+    "rows", [TRIPLES, [("head", "relation", "tail")], [("1", "r", "2")], [('"A"', "r", "b")]]
+)
+def test_plain_files_read_back_the_same(rows, tmp_path):
+    write_folder(read_graph(rows), tmp_path)
+    graph = read_graph(tmp_path)
+    assert triples(graph) == rows and graph.names == {entity: [entity] for entity in graph.entities}
+
+
+def test_titles_are_read_in_mediawikis_normal_form(write):
+    assert read_titles(write("a.csv", 'id,title\nQ1,"iPhone_4, black"\n')) == {"IPhone 4, black": "Q1"}
+    with pytest.raises(InputError, match="line 2: expected page title"):
+        read_titles(write("a.tsv", "a\tQ1\nb\n"))
+
+
+def test_the_real_files(data):
+    sizes = {"en/codex/s/train.txt.gz": 32_888, "en/fb15k237": 272_115, "zh/dbp15k/triples.tsv.gz": 70_414}
+    assert {name: len(read_graph(data / name)) for name in sizes} == sizes
+    dump = read_graph(data / "en/dumps/sample_wikidata_items.json.bz2", language="de")
+    assert dump.names["Q31"][0] == "Belgien" and dump.titles["Belgien"] == "Q31"
+    truthy = read_graph(data / "en/dumps/truthy_Q8.nt")
+    assert truthy.names["Q8"][0] == "happiness" and all(entity[0] in "QP" for entity in truthy.entities)

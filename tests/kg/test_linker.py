@@ -1,0 +1,127 @@
+import pickle
+
+import pytest
+
+from ernie_kit.text.document import Document
+from kg import read_graph
+from kg.linking.contract import Anchor, Knowledge, Mention
+from kg.linking.linker import EvidenceLinker
+from kg.linking.scoring import Gold, score
+
+
+def build(names=None, triples=None, sample=(), **knowledge):
+    names = {name: [name] for name in names} if isinstance(names, list) else names
+    pages = [Document(page) if isinstance(page, str) else page for page in sample]
+    return EvidenceLinker.build(Knowledge(names, triples and read_graph(triples), **knowledge), pages)
+
+
+def links(linker, page):
+    [mentions] = linker.link([page])
+    assert all(0 < mention.score <= 1 for mention in mentions)
+    return [(getattr(page, "text", page)[start:end], entity) for start, end, entity, _ in mentions]
+
+
+def linked(text, *pairs):
+    return Document(
+        text, links=tuple(Anchor(text.index(a), text.index(a) + len(a), title) for a, title in pairs)
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "found"),
+    [
+        ("*ST长生", "今天*ST长生生物跌停", "*ST长生"),
+        ("Edu Trust认证", "获得Edu Trust认证书的学校", "Edu Trust认证"),
+        ("糖类抗原19-9", "血清糖类抗原19-9升高", "糖类抗原19-9"),
+        ("台灣", "他来自台湾。", "台湾"),
+        ("哈尔滨", "他在哈爾濱工作。", "哈爾濱"),
+        ("NBA", "他看ＮＢＡ比赛", "ＮＢＡ"),
+        ("Ann", "The Annual report on Ann.", "Ann"),
+        ("aspirin", "Aspirin helps.", "Aspirin"),
+        ("肺炎", "他得了肺炎。", "肺炎"),
+        ("New York", "flights to new york", "new york"),
+        ("中国", "其中国家很多", None),
+        ("马", "他骑着马走了", None),
+        ("若", "若明天下雨", None),
+        ("经济", "经济在增长", None),
+        ("Apple", "She ate an apple.", None),
+        ("in", "He is in.", None),
+        ("York", "He saw York Minster.", None),
+        ("约翰", "约翰·列侬来了", None),
+    ],
+)
+def test_a_lone_name(name, text, found):
+    assert links(build([name], sample=[text]), text) == ([(found, name)] if found else [])
+
+
+def test_the_graph_chooses_between_namesakes():
+    names = {"fr": ["Paris"], "tx": ["Paris"], "France": ["France"], "Texas": ["Texas"]}
+    linker = build(names, [("fr", "in", "France"), ("tx", "in", "Texas")])
+    assert links(linker, "Paris is in Texas.") == [("Paris", "tx"), ("Texas", "Texas")]
+    assert links(linker, "France has Paris.") == [("France", "France"), ("Paris", "fr")]
+
+
+def test_ids_are_names_without_their_qualifiers():
+    linker = build(triples=[("哪吒 (电影)", "r", "New_York")])
+    assert links(linker, "哪吒在 New York 上映") == [("哪吒", "哪吒 (电影)"), ("New York", "New_York")]
+
+
+def test_a_short_form_follows_the_full_name_seen_earlier():
+    linker = build({"Q1": ["Barack Obama"], "Q2": ["Obama"], "Q3": ["World Health Organization"]})
+    text = "Barack Obama met the World Health Organization (WHO). Later Obama thanked the WHO."
+    assert [entity for _, entity in links(linker, text)] == ["Q1", "Q3", "Q3", "Q1", "Q3"]
+    assert links(linker, "Ships sail to Obama.") == [("Obama", "Q2")]
+    assert links(linker, "Michelle Obama spoke. Then Obama left.") == []
+
+
+def test_a_chinese_surname_follows_the_full_name():
+    assert links(build(["迈克尔·乔丹"]), "迈克尔·乔丹退役了。后来乔丹复出。")[1] == ("乔丹", "迈克尔·乔丹")
+
+
+def test_anchors_and_redirects_teach_names_and_their_usual_meaning():
+    names, titles = {"Q1": ["Boston"], "Q2": ["Jordan"]}, {"Boston": "Q1", "Jordan": "Q2"}
+    page = linked("In Beantown, Jordan won.", ("Beantown", "boston"), ("Jordan", "Michael Jordan"))
+    linker = build(names, sample=[page] * 9, given_titles=titles, redirects={"Boston, Mass": "Boston"})
+    assert links(linker, "To Beantown or Jordan, or Boston, Mass") == [
+        ("Beantown", "Q1"),
+        ("Boston, Mass", "Q1"),
+    ]
+
+
+def test_a_pages_own_hyperlinks_outrank_any_guess():
+    linker = build({"Q1": ["Boston"]}, given_titles={"Boston": "Q1"}, redirects={"Hub": "Boston"})
+    page = linked("Boston played there.", ("Boston", "Boston (band)"), ("there", "Hub#History"))
+    assert linker.link([page]) == [[Mention(14, 19, "Q1", 1.0)]]
+
+
+def test_a_corpus_shows_that_a_name_is_an_everyday_word():
+    names = ["Time", "Paris", "Rome", "Oslo"]
+    assert links(build(names), "Time passes.") == [("Time", "Time")]
+    assert links(build(names, sample=["He had no time at the time."] * 50), "Time passes.") == []
+
+
+def test_pages_are_independent_and_a_saved_or_pickled_linker_is_the_same(tmp_path):
+    linker = build({"a": ["Barack Obama"], "b": ["北京"]}, [("a", "visited", "b")])
+    pages = ["Barack", "Obama in 北京", "", "Barack Obama. Obama."]
+    expected = [linker.link([page])[0] for page in pages]
+    linker.save(tmp_path)
+    for same in (linker, EvidenceLinker.load(tmp_path), pickle.loads(pickle.dumps(linker))):
+        assert same.link(pages) == expected and list(map(len, expected)) == [0, 1, 0, 2]
+
+
+def test_scoring_follows_the_benchmarks_rules():
+    labels = [
+        {"span": [0, 5], "entity_id": "found"},
+        {"span": [6, 20], "entity_id": "missed"},
+        {"span": [6, 9], "entity_id": "nested", "parent": 0},
+        {"span": [21, 25], "entity_id": "optional", "optional": True},
+        {"span": [26, 30], "entity_id": "unknown"},
+    ]
+    gold = Gold.from_record({"labels": labels, "evaluation_span": [0, 40]})
+    mentions = [
+        Mention(*link, 1.0) for link in [(0, 5, "found"), (6, 9, "nested"), (31, 35, "x"), (50, 55, "x")]
+    ]
+    figures = score([(mentions, gold)], {"found", "missed", "nested", "optional"})
+    assert figures == pytest.approx(
+        {"precision": 2 / 3, "recall": 1 / 2, "f1": 4 / 7, "predicted": 3, "gold": 2}
+    )
