@@ -18,7 +18,6 @@ import torch
 from kg import Graph, Vectors, read_graph
 from kg.embedding.ranking import Ranking, Scorer
 from kg.embedding.settings import Settings
-from kg.embedding.training import run_epoch, with_inverses
 from kg.embedding.transe import SoftmaxTransE
 from kg.graph import Triples
 
@@ -66,9 +65,9 @@ def pykeen_figures(vectors: Vectors, graph: Graph, valid: Triples, test: Triples
 def our_epochs(graph: Graph, dim: int) -> Iterator[Scorer]:
     settings = Settings.derive(len(graph.entities), dim=dim)
     model = SoftmaxTransE(len(graph.entities), len(graph.relations), settings, CPU)
-    rows = with_inverses(torch.from_numpy(graph.triples), len(graph.relations))
+    model.feed(graph.triples)
     while True:
-        run_epoch(model, rows)
+        model.run_epoch()
         yield model.score
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from kg.errors import InputError
 
 LARGE_GRAPH = 1_000_000
-"""Above this many entities the default width is the ERNIE paper's 100, to save memory."""
+"""Above this many entities the default width is the ERNIE paper's 100, with fewer negatives."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,9 +18,12 @@ class Settings:
     norm: int = 2
     margin: float = 1.0
     dim: int = 256
-    lr: float = 1.0
-    decay: float = 0.0
-    negatives: int = 256
+    lr: float = 3.0
+    decay: float = 0.006
+    """Of an entity's vector, for each triple that it is in."""
+    recency: float = 3.0
+    """The running mean gives epoch `n` the weight `recency / n`."""
+    negatives: int = 1024
     batch: int = 1024
     epochs: int = 200
     """At most: training stops when the validation MRR no longer rises."""
@@ -41,7 +44,7 @@ class Settings:
     def derive(cls, entities: int, **given: Any) -> "Settings":
         """The settings given, and for the rest the defaults that suit the model and the graph's size."""
         asked = cls(**given)
-        defaults: dict[str, Any] = {"dim": 100} if entities > LARGE_GRAPH else {}
+        defaults: dict[str, Any] = {"dim": 100, "negatives": 256} if entities > LARGE_GRAPH else {}
         if not asked.is_ours:
             defaults |= {"dim": 100, "lr": 0.005, "negatives": 32}
         elif asked.loss == "margin":

@@ -9,11 +9,11 @@ from torch import Tensor
 from kg.embedding.ranking import Ranking, Scorer
 from kg.graph import Graph, Triples
 
-PATIENCE = 4
-"""Checks without a gain, in all, before training stops."""
+PATIENCE = 3
+"""Checks in a row without a gain, before training stops."""
 
-LEAST_GAIN = 5e-4
-CHECK_TRIPLES = 100_000
+LEAST_GAIN = 2e-4
+CHECK_TRIPLES = 150_000
 """A small graph trains on about this many triples between checks, so that noise does not stop it."""
 
 CHECK_CELLS = 10**8
@@ -47,10 +47,10 @@ class EarlyStopping:
         self._interval = min(-(-CHECK_TRIPLES // len(train)), 10)
         self._best = -1.0
         self._kept: list[Tensor] = []
-        self.epoch = self.misses = 0
+        self.epoch = self._misses = 0
 
     def __iter__(self) -> Iterator[int]:
-        while self.epoch < self._epochs and self.misses < PATIENCE:
+        while self.epoch < self._epochs and self._misses < PATIENCE:
             self.epoch += 1
             yield self.epoch
         for weight, copy in zip(self._weights(), self._kept, strict=False):
@@ -62,7 +62,7 @@ class EarlyStopping:
         if not self._ranking or (self.epoch % self._interval and self.epoch < self._epochs):
             return None
         mrr = self._ranking(score, device)["mrr"]
-        self.misses += mrr < self._best + LEAST_GAIN
+        self._misses = self._misses + 1 if mrr < self._best + LEAST_GAIN else 0
         if mrr > self._best:
             self._kept.clear()  # Two spare copies at once may not fit.
             self._best, self._kept = mrr, [weight.to("cpu", copy=True) for weight in self._weights()]

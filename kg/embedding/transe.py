@@ -1,40 +1,73 @@
 """TransE (Bordes et al. 2013): a true triple has `head + relation ≈ tail`."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from kg.embedding.known import KnownTails
 from kg.embedding.settings import Settings
+from kg.graph import Triples
 
 
 class TransE:
-    """The tables, and what both recipes share: scores, and row-wise Adagrad on the rows that a batch touches."""
+    """What both recipes share: the tables, row-wise Adagrad on the rows that a batch touches, and scores.
 
-    inverse: bool
-    """Whether heads are predicted through a second vector for each relation."""
+    The result is `averages`, a running mean of the tables over the epochs, which is steadier than they are.
+    """
+
+    inverse: ClassVar[bool]
+    """Whether a head is predicted as the tail of an inverse relation, which has a vector of its own."""
 
     def __init__(self, entities: int, relations: int, settings: Settings, device: torch.device) -> None:
-        self.settings, self.lr = settings, settings.lr
+        self.settings, self._relation_count, self._epochs = settings, relations, 0
         self.generator = torch.Generator(device).manual_seed(settings.seed)
-        self.entities, self.relations = (
+        self.entities, self.relations = self._tables = [
             torch.empty(rows, settings.dim, device=device).normal_(
-                0, settings.dim**-0.5, generator=self.generator
+                0, 0.3 * settings.dim**-0.5, generator=self.generator
             )
             for rows in (entities, relations * (1 + self.inverse))
-        )
-        self._squares = [torch.zeros(len(table), device=device) for table in (self.entities, self.relations)]
+        ]
+        self.averages = [table.clone() for table in self._tables]
+        self._squares = [torch.zeros(len(table), device=device) for table in self._tables]
+
+    def feed(self, triples: Triples) -> None:
+        """Set the triples that an epoch goes over."""
+        self.examples = torch.from_numpy(triples).to(self.entities.device)
+
+    def run_epoch(self) -> None:
+        rows = self.examples
+        order = torch.randperm(len(rows), generator=self.generator, device=rows.device, dtype=torch.int32)
+        for batch in order.split(self.settings.batch):
+            self.step(rows.index_select(0, batch).long())
+        self._epochs += 1
+        for average, table in zip(self.averages, self._tables, strict=True):
+            average.lerp_(table, min(1, self.settings.recency / self._epochs))
+
+    def settle(self, triples: Triples) -> None:
+        """Go on from the averages for one pass over these triples."""
+        for average, table in zip(self.averages, self._tables, strict=True):
+            table.copy_(average)
+        self._epochs = 0
+        self.feed(triples)
+        self.run_epoch()
+
+    def step(self, triples: Tensor) -> None:
+        raise NotImplementedError
 
     def score(self, given: Tensor, relations: Tensor, heads: bool) -> Tensor:
-        """Minus the distance to every entity."""
+        """Higher for the nearer entities."""
+        entities, translations = self.averages
         if self.inverse:
-            queries = self.entities[given] + self.relations[relations + heads * len(self.relations) // 2]
+            queries = entities[given] + translations[relations + heads * self._relation_count]
         else:
-            queries = self.entities[given] + (-1 if heads else 1) * self.relations[relations]
+            queries = entities[given] + (-1 if heads else 1) * translations[relations]
         if self.settings.norm == 1:
-            return torch.cdist(queries, self.entities, p=1).neg_()
+            return torch.cdist(queries, entities, p=1).neg_()
         # The square, less the query's own length, ranks alike. `cdist` would copy the whole table.
-        lengths = torch.linalg.vector_norm(self.entities, dim=1).square_()
-        return torch.addmm(lengths, queries, self.entities.T, beta=-1, alpha=2)
+        lengths = torch.linalg.vector_norm(entities, dim=1).square_()
+        return torch.addmm(lengths, queries, entities.T, beta=-1, alpha=2)
 
     def random_entities(self, count: int) -> Tensor:
         return torch.randint(
@@ -43,42 +76,62 @@ class TransE:
 
     def descend(self, which: int, rows: Tensor, gradients: Tensor) -> None:
         """Update the entity (0) or relation (1) table. One sum of squares a row keeps the state small."""
-        table, squares = (self.entities, self.relations)[which], self._squares[which]
+        table, squares = self._tables[which], self._squares[which]
+        rows, place = rows.unique(return_inverse=True)
+        gradients = gradients.new_zeros(len(rows), gradients.shape[1]).index_add_(0, place, gradients)
         squares.index_add_(0, rows, torch.linalg.vector_norm(gradients, dim=1).square_())
-        table.index_add_(0, rows, gradients.mul_((-self.lr * (squares[rows] + 1e-12).rsqrt())[:, None]))
+        table.index_add_(
+            0, rows, gradients.mul_((-self.settings.lr * (squares[rows] + 1e-12).rsqrt())[:, None])
+        )
 
 
 class SoftmaxTransE(TransE):
     """`-log softmax(-‖h + r - t‖₂)` over the true tail and negatives that the whole batch shares.
 
-    Sharing makes all distances one matrix product. A head is predicted as the tail of an inverse relation.
+    Sharing makes all distances one matrix product. A negative that is also a true tail is left out.
     """
 
     inverse = True
 
+    def feed(self, triples: Triples) -> None:
+        super().feed(triples)
+        shift = self.examples.new_tensor([0, self._relation_count, 0])
+        self.examples = torch.cat([self.examples, self.examples.flip(1) + shift])
+        self._known = KnownTails(self.examples, len(self.entities), len(self.relations))
+
     def step(self, triples: Tensor) -> None:
         heads, relations, tails = triples.unbind(1)
-        negatives = self.random_entities(self.settings.negatives)
+        negatives, weights = self._negatives()
         rows = torch.cat([heads, tails, negatives])
         vectors = self.entities.index_select(0, rows)
         head, tail, negative = vectors.split([len(heads), len(tails), len(negatives)])
-        query, toward_tail, toward_negative = self.gradients(
-            head + self.relations.index_select(0, relations), tail, negative, tails[:, None] == negatives
-        )
-        gradients = torch.cat([query, toward_tail, toward_negative]).add_(vectors, alpha=self.settings.decay)
+        query = head + self.relations.index_select(0, relations)
+        parts = self.gradients(query, tail, negative, weights * ~self._known(heads, relations, negatives))
+        gradients = torch.cat(parts)
+        gradients[: 2 * len(heads)].add_(vectors[: 2 * len(heads)], alpha=self.settings.decay)
         self.descend(0, rows, gradients)
-        self.descend(1, relations, query)
+        self.descend(1, relations, parts[0])
+
+    def _negatives(self) -> tuple[Tensor, Tensor]:
+        """Half are drawn evenly and half by degree. Weighed by 1 / chance, they stand for all entities."""
+        half = -(-self.settings.negatives // 2)
+        picks = torch.randint(
+            len(self.examples), (half,), generator=self.generator, device=self.entities.device
+        )
+        negatives = torch.cat([self.random_entities(half), self.examples[picks, 2]]).unique()
+        draws = half * (1 / len(self.entities) + self._known.degrees(negatives) / len(self.examples))
+        return negatives, -1 / torch.expm1(-draws)
 
     @staticmethod
     def gradients(
-        query: Tensor, tail: Tensor, negative: Tensor, is_tail: Tensor
+        query: Tensor, tail: Tensor, negative: Tensor, weights: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The summed loss's gradients, worked by hand: autograd takes twice as long at this size."""
         miss = query - tail
         true = torch.linalg.vector_norm(miss, dim=1, keepdim=True).clamp_(min=1e-6)
         false = torch.addmm(negative.square().sum(1), query, negative.T, alpha=-2)
         false.add_(query.square().sum(1, keepdim=True)).clamp_(min=1e-6).sqrt_()
-        odds = (true - false).clamp_(max=30).exp_().masked_fill_(is_tail, 0)
+        odds = (true - false).clamp_(max=30).exp_().mul_(weights)
         total = odds.sum(1, keepdim=True)
         push = odds.div_(false).div_(1 + total)
         pull = miss.mul_(total / (1 + total) / true)

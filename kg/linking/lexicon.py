@@ -19,14 +19,39 @@ from kg.titles import Titles, normal_title
 
 Floats = NDArray[np.float64]
 
-MAIN, ALIAS, ANCHOR = 1.0, 0.3, 0.0
+MAIN, ALIAS, UNQUALIFIED, ANCHOR = 1.0, 0.3, 0.2, 0.0
 """An entity's claim to a name by each source, before hyperlinks are counted."""
 
-HOPELESS = -6.0
+HOPELESS = -5.0
+"""Candidates with lower odds are not worth weighing."""
+
 USUAL_LINK_RATE = 0.4
 EVERYDAY_COUNT = 1000
 """From this count in jieba's dictionary, a common noun starts to look like an everyday word."""
 
+_CALENDAR = frozenset(
+    [
+        "January",
+        "February",
+        "March",
+        "April",
+        "June",
+        "July",
+        "August",
+        "September",
+        "October",
+        "November",
+        "December",
+        "Monday",
+        "Tuesday",
+        "Wednesday",
+        "Thursday",
+        "Friday",
+        "Saturday",
+        "Sunday",
+    ]
+)
+_CHINESE_DATE = re.compile(r"(\d+(年代?|月|日|世纪|世紀))+")
 _QUALIFIER = re.compile(r"\s*[(（][^()（）]*[)）]$")
 
 
@@ -101,12 +126,15 @@ def gather_evidence(knowledge: Knowledge, titles: Titles, sample: Sequence[Page]
         degrees[: len(knowledge.graph.entities)] = np.diff(knowledge.graph.adjacency.indptr)
     standing = claim * np.sqrt(1 + degrees[entity])
     share = standing / np.maximum(np.bincount(name, standing)[name], 1e-9)
+    usage = Usage.count(names, sample)
     of_pair = {
         "prior": np.log((links + share) / (all_links[name] + 1)),
         "alias": (claim < MAIN) / (1 + links),
+        "qualified": (claim == UNQUALIFIED) * usage.frequency[name] / (1 + links),
+        "degree": np.log1p(degrees[entity] / 100),
     }
     terms = sum(own[0].islower() for own in knowledge.names.values()) / max(len(knowledge.names), 1)
-    return Evidence(names, name, entity, _of_names(names, Usage.count(names, sample), terms), of_pair)
+    return Evidence(names, name, entity, _of_names(names, usage, terms), of_pair)
 
 
 def _claims(
@@ -117,10 +145,15 @@ def _claims(
         for place, name in enumerate(own):
             yield name, entity, ALIAS if place else MAIN, 0
             if name.endswith((")", "）")):
-                yield _QUALIFIER.sub("", name), entity, ALIAS, 0
+                yield _QUALIFIER.sub("", name), entity, UNQUALIFIED, 0
     for title in (*knowledge.titles, *knowledge.redirects):
         if title in titles and title.lower() not in map(str.lower, knowledge.names.get(titles[title], ())):
-            yield _QUALIFIER.sub("", title), titles[title], ALIAS, 0
+            yield (
+                _QUALIFIER.sub("", title),
+                titles[title],
+                UNQUALIFIED if _QUALIFIER.search(title) else ALIAS,
+                0,
+            )
     yield from ((text, target, ANCHOR, count) for (text, target), count in anchors.items() if target)
 
 
@@ -133,8 +166,6 @@ def _of_names(names: list[str], usage: Usage, terms: float) -> dict[str, Floats]
     lower, several = flags(str.islower), flags(lambda name: " " in name)
     sizes = np.fromiter(map(len, names), np.int64, len(names))
     encyclopedic = max(0.0, 1 - 4 * terms)
-    # A small sample says little about what is frequent, hence the million characters added.
-    frequency = np.log1p(usage.fitting / (usage.characters + 1e6) * 1e5)
     link_rate = (usage.linked_pages + USUAL_LINK_RATE * 2) / (usage.pages + 2) / USUAL_LINK_RATE
     counts = np.zeros(len(names))
     if chinese := [index for index in np.flatnonzero(sizes <= 4).tolist() if not names[index].isascii()]:
@@ -143,9 +174,11 @@ def _of_names(names: list[str], usage: Usage, terms: float) -> dict[str, Floats]
     return {
         "several_words": several,
         "short": flags(str.isascii) * (sizes <= 3),
-        "number": flags(lambda name: not any(map(str.isalpha, name))),
+        "date": flags(
+            lambda name: name in _CALENDAR or not any(map(str.isalpha, name)) or _CHINESE_DATE.fullmatch(name)
+        ),
         "lower_case": lower * encyclopedic,
-        "everyday": lower * frequency * encyclopedic,
+        "everyday": lower * usage.frequency * encyclopedic,
         "usually_lower": flags(lambda name: name != name.lower())
         * (1 - several)
         * usage.lower

@@ -13,13 +13,12 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from kg.linking.contract import Anchor, Knowledge, Mention, Page
-from kg.linking.lexicon import Lexicon, gather_evidence, page_titles
+from kg.linking.lexicon import HOPELESS, Lexicon, gather_evidence, page_titles
 from kg.linking.reading import Link, Reader, Spot
 from kg.linking.spotting import Batch, Spotter
 from kg.linking.usage import batches
 from kg.linking.weights import Weights
 from kg.manifest import read_manifest, write_manifest
-from kg.matching import Ints
 from kg.titles import Titles, normal_title
 
 VERSION = 1
@@ -135,15 +134,19 @@ class EvidenceLinker:
         context = weights.nested * found.nested + weights.nested_by_particle * found.nested_by_particle
         context += weights.other_case * found.other_case
         usable = found.fits_case
-        spots = {(start, end): Spot(start, end, {}, True) for start, end in batch.proper.tolist()}
-        for start, end in batch.surnames(found.start[usable], found.end[usable]):
-            spots[start, end] = Spot(start, end, {}, True)
         first, stop = lexicon.bounds[found.name[usable]], lexicon.bounds[found.name[usable] + 1]
         sizes = stop - first
         rows = np.repeat(stop - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
         start, end, shift = (np.repeat(values[usable], sizes) for values in (found.start, found.end, context))
-        columns = start, end, lexicon.entities[rows], lexicon.odds[rows] + shift
-        for begin, finish, entity, odds in zip(*(column.tolist() for column in columns), strict=True):
-            spot = spots.get((begin, finish)) or spots.setdefault((begin, finish), Spot(begin, finish, {}))
-            spot.odds[entity] = max(odds, spot.odds.get(entity, odds))
-        return sorted(spots.values(), key=lambda spot: (spot.start, -spot.end))
+        odds = lexicon.odds[rows] + shift
+        columns = (column[odds > HOPELESS].tolist() for column in (start, end, lexicon.entities[rows], odds))
+
+        # One number orders the spots by start, and then longest first.
+        whole = [*batch.proper.tolist(), *batch.surnames(start, end)]
+        spots = {(begin << 32) - finish: Spot(begin, finish, {}, True) for begin, finish in whole}
+        for begin, finish, entity, own in zip(*columns, strict=True):
+            if (spot := spots.get(key := (begin << 32) - finish)) is None:
+                spots[key] = Spot(begin, finish, {entity: own})
+            elif own > spot.odds.get(entity, HOPELESS):
+                spot.odds[entity] = own
+        return [spots[key] for key in sorted(spots)]

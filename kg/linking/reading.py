@@ -38,10 +38,10 @@ class Reader:
             if spot.odds and spot.start >= reach and (best := _best(spot.odds))[1] > 0.6:
                 sure.add(best[0])
                 reach = spot.end
-        support: dict[int, float] = {}
-        for spot in spots:
-            for entity in spot.odds.keys() - support.keys():
-                support[entity] = self._weights.neighbours * math.log1p(len(self._neighbours(entity) & sure))
+        support = {
+            entity: self._weights.neighbours * math.log1p(len(self._neighbours(entity) & sure))
+            for entity in {entity for spot in spots for entity in spot.odds}
+        }
         spots = sorted(
             [*(Spot(a, b, {entity: math.inf}) for a, b, entity, _ in fixed), *spots], key=lambda s: s.start
         )
@@ -85,7 +85,7 @@ class Reader:
 
 def _best(odds: dict[int, float]) -> tuple[int, float]:
     """The likeliest candidate, and its share of a softmax over the candidates and no link."""
-    entity = max(odds, key=odds.__getitem__)
+    entity = max(odds, key=odds.__getitem__) if len(odds) > 1 else next(iter(odds))
     if odds[entity] == math.inf:
         return entity, 1.0
     return entity, math.exp(odds[entity]) / (1 + sum(map(math.exp, odds.values())))

@@ -44,7 +44,7 @@ class Spots:
     capitals: Ints
     fits_case: Flags
     other_case: Flags
-    """A lower-case name with a capital in the text, or the other way round."""
+    """With more capitals than the name has, or fewer: `The practice` for `The Practice`."""
     nested: Flags
     """Inside a longer proper name: `York` in `York Minster`, `约翰` in `约翰·保罗`."""
     nested_by_particle: Flags
@@ -110,6 +110,7 @@ class Batch:
 class Spotter:
     def __init__(self, names: list[str]) -> None:
         self._matcher = NameMatcher(names, everyday=FUNCTION_WORDS)
+        self._capitals = np.fromiter((min(sum(map(str.isupper, name)), 2) for name in names), np.int8)
         self._words = dictionary_words(
             [to_text(fold(to_codes(" ".join(n for n in names if not n.isascii()))))]
         )
@@ -129,5 +130,5 @@ class Spotter:
         name, start, end = name[order], start[order], end[order]
         capitals = batch.capitals[end] - batch.capitals[start]
         fits = self._matcher.fits_case(name, capitals, batch.caseless[batch.page_at(start)])
-        other_case = (capitals > 0) != (self._matcher.capitals[name] > 0)
+        other_case = np.minimum(capitals, 2) != self._capitals[name]
         return Spots(name, start, end, capitals, fits, other_case, *batch.surroundings(start, end))

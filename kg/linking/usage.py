@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kg.linking.contract import Page
 from kg.linking.spotting import Batch, Spotter
@@ -36,6 +37,11 @@ class Usage:
     pages: Ints
     """Pages with hyperlinks that hold it outside a longer name. A wiki links a name once a page."""
     linked_pages: Ints
+
+    @property
+    def frequency(self) -> NDArray[np.float64]:
+        """On a log scale. A small sample says little of what is frequent, hence the million characters added."""
+        return np.log1p(self.fitting / (self.characters + 1e6) * 1e5)
 
     @classmethod
     def count(cls, names: list[str], sample: Sequence[Page]) -> "Usage":

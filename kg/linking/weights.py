@@ -12,19 +12,21 @@ class Weights:
     # The name, and the entity's claim to it.
     prior: float = 1.0
     alias: float = -1.0
-    several_words: float = 1.5
+    qualified: float = -2.5
+    degree: float = 0.5
+    several_words: float = 0.5
     short: float = -1.0
-    number: float = -4.0
-    lower_case: float = -1.0
-    everyday: float = -1.0
+    date: float = -4.0
+    lower_case: float = -2.5
+    everyday: float = -2.0
     usually_lower: float = -4.0
     usually_nested: float = -2.0
-    link_rate: float = 1.0
+    link_rate: float = 0.5
     one_character: float = -4.0
     everyday_chinese: float = -1.5
     # Its place in the text.
-    nested: float = -3.0
-    nested_by_particle: float = -1.0
+    nested: float = -5.0
+    nested_by_particle: float = -2.0
     other_case: float = -1.0
     shadowed: float = -3.0
     # The rest of the document.

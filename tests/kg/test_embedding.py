@@ -5,6 +5,7 @@ import torch
 import ernie_kit
 from kg import Vectors, read_graph
 from kg.embedding import ranking
+from kg.embedding.known import KnownTails
 from kg.embedding.ranking import Ranking
 from kg.embedding.settings import Settings
 from kg.embedding.stopping import hold_out
@@ -34,17 +35,25 @@ def test_the_hand_worked_gradients_equal_autograds():
     query, tail, negative = (
         torch.randn(rows, 8, dtype=torch.float64, requires_grad=True) for rows in (5, 5, 7)
     )
-    is_tail = torch.rand(5, 7) < 0.2
+    weights = torch.rand(5, 7, dtype=torch.float64) * (torch.rand(5, 7) > 0.2)
     distances = torch.cat(
-        [
-            (query - tail).norm(dim=1, keepdim=True),
-            torch.cdist(query, negative).masked_fill(is_tail, torch.inf),
-        ],
-        1,
+        [(query - tail).norm(dim=1, keepdim=True), torch.cdist(query, negative) - weights.log()], 1
     )
     expected = torch.autograd.grad(-(-distances).log_softmax(1)[:, 0].sum(), [query, tail, negative])
     with torch.no_grad():
-        torch.testing.assert_close(SoftmaxTransE.gradients(query, tail, negative, is_tail), expected)
+        torch.testing.assert_close(SoftmaxTransE.gradients(query, tail, negative, weights), expected)
+
+
+def test_known_tails_equal_a_lookup():
+    torch.manual_seed(0)
+    triples = torch.randint(6, (60, 3), dtype=torch.int32)
+    heads, relations, negatives = torch.randint(8, (3, 30))
+    true = set(map(tuple, triples.tolist()))
+    expected = [
+        [(h, r, t) in true for t in negatives.tolist()]
+        for h, r in zip(heads.tolist(), relations.tolist(), strict=True)
+    ]
+    assert KnownTails(triples, 8, 8)(heads, relations, negatives).tolist() == expected
 
 
 def test_ranking_equals_a_loop_with_ties_and_any_chunk(monkeypatch):
