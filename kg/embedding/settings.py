@@ -5,6 +5,9 @@ from typing import Any
 
 from kg.errors import InputError
 
+SMALL_GRAPH = 5000
+"""Below this many entities a lower rate and fewer negatives do better."""
+
 LARGE_GRAPH = 1_000_000
 """Above this many entities the default width is the ERNIE paper's 100, with fewer negatives."""
 
@@ -45,10 +48,12 @@ class Settings:
         """The settings given, and for the rest the defaults that suit the model and the graph's size."""
         asked = cls(**given)
         defaults: dict[str, Any] = {"dim": 100, "negatives": 256} if entities > LARGE_GRAPH else {}
+        if entities < SMALL_GRAPH:
+            defaults |= {"lr": 1.5, "negatives": 256}
         if not asked.is_ours:
             defaults |= {"dim": 100, "lr": 0.005, "negatives": 32}
         elif asked.loss == "margin":
-            defaults |= {"lr": 0.3, "margin": 0.5 if asked.norm == 2 else 4.0}
+            defaults |= {"lr": 1.0, "margin": 0.25 if asked.norm == 2 else 2.0}
         return cls(**defaults | given)
 
     @property
