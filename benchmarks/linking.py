@@ -32,7 +32,8 @@ def speed(linker: EvidenceLinker, texts: list[str]) -> str:
     started = time.perf_counter()
     mentions = sum(map(len, linker.link(texts)))
     megabytes = sum(len(text.encode()) for text in texts) / 1e6
-    return f"{mentions:,} mentions in {megabytes:.1f} MB, at {megabytes / (time.perf_counter() - started):.1f} MB/s"
+    rate = megabytes / (time.perf_counter() - started)
+    return f"{mentions:,} mentions in {megabytes:.1f} MB, at {rate:.1f} MB/s"
 
 
 def english(data: Path, split: str) -> None:
@@ -89,8 +90,9 @@ def chinese(data: Path, split: str) -> None:
             exact += (start, end) in entities
             inside += any(first <= start and end <= last for first, last in entities)
     print(
-        f"UNER: of {mentions} mentions, {on_edges / mentions:.1%} are on gold word boundaries, {exact / mentions:.1%} "
-        f"are a gold entity and {inside / mentions:.1%} are one or inside one; {exact / gold:.1%} of {gold} are found"
+        f"UNER: of {mentions} mentions, {on_edges / mentions:.1%} are on gold word boundaries, "
+        f"{exact / mentions:.1%} are a gold entity and {inside / mentions:.1%} are one or inside one; "
+        f"{exact / gold:.1%} of {gold} are found"
     )
 
 

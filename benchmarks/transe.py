@@ -123,7 +123,7 @@ def main() -> None:
     tries = {"ernie-kit": our_epochs(graph, options.dim)} | {
         f"PyKEEN, Adam {lr}, {negatives} negatives": pykeen_epochs(graph, options.dim, lr, negatives)
         for negatives in (8, 32)
-        for lr in (0.003, 0.01, 0.03)
+        for lr in (0.001, 0.003, 0.01)
     }
     print("| Trainer | Seconds | MRR reached |\n| --- | --- | --- |")
     for name, epochs in tries.items():

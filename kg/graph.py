@@ -28,7 +28,7 @@ Triples = NDArray[np.int32]
 
 @dataclass(frozen=True)
 class Graph:
-    """Entities, relations and triples are sorted and distinct, so the order of a file's lines changes nothing."""
+    """Entities, relations and triples are sorted and distinct, so a file's line order changes nothing."""
 
     entities: list[str]
     relations: list[str]
@@ -46,7 +46,7 @@ class Graph:
         names: Names | None = None,
         titles: Titles | None = None,
     ) -> Graph:
-        """`entities` adds some that are in no triple. A reader may fill the keywords while `triples` is read."""
+        """`entities` adds some that are in no triple."""
         nodes: dict[str, int] = defaultdict(count().__next__)
         edges: dict[str, int] = defaultdict(count().__next__)
         flat = array("i")

@@ -17,7 +17,7 @@ _BETWEEN_NAMES = "\0"
 
 
 class NameMatcher:
-    """Finds every occurrence of a list of names, whatever its spacing, width, Latin accents or Chinese script.
+    """Finds every occurrence of the names, whatever its spacing, width, Latin accents or Chinese script.
 
     In a spaced script a name matches whole words only (`Ann` is not in `Annual`). Chinese word boundaries
     need a segmenter, and are the caller's to check.

@@ -13,7 +13,14 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    ("page", "downloads"), [("pretraining.md", False), ("data.md", True), ("masking.md", True)]
+    ("page", "downloads"),
+    [
+        ("pretraining.md", False),
+        ("graphs.md", False),
+        ("linking.md", False),
+        ("data.md", True),
+        ("masking.md", True),
+    ],
 )
 def test_the_python_snippets_run(page, downloads, request, tmp_path, monkeypatch, capsys):
     if downloads:

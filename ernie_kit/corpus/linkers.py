@@ -21,7 +21,7 @@ def save_linker(linker: Linker, kind: str, folder: Path) -> None:
 def load_linker(folder: PathLike, kind: str | None = None) -> Linker:
     """The linker in a model or store folder.
 
-    A folder cannot make us import a module: a linker of the kind `module:object` loads only if named as `kind`.
+    A folder cannot make us import a module: the kind `module:object` loads only if named as `kind`.
     """
     found = [path for path in (Path(folder, "linker"), Path(folder)) if (path / "linker.json").exists()]
     if not found:

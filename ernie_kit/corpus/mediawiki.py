@@ -29,7 +29,7 @@ _SILENT_TAGS = frozenset(
 )
 _OTHER_LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z]+)*|simple")
 _ALWAYS_NAMESPACES = frozenset({"file", "image", "category", "文件", "檔案", "图像", "分类", "分類"})
-# Quotes for bold and italics, switches such as __TOC__, and Chinese variant rules, of which the first form stays.
+# Bold and italics, switches such as __TOC__, and Chinese variant rules, whose first form stays.
 _MARKUP = re.compile(r"'{2,}|__[A-Z]+__|-\{(?:\w\|)?(?:zh[\w-]*:)?([^;{}]*)[^{}]*\}-")
 _TRAIL = re.compile(r"[a-z]+")
 

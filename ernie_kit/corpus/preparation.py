@@ -127,8 +127,8 @@ def _annotate(source: Source, scratch: Path, workers: int) -> tuple[list[Path], 
         raise InputError(f"The corpus is empty: {', '.join(source.config.paths)} holds no text.")
     if source.annotator.linker and not coverage.name_matches:
         raise InputError(
-            "No entity could be linked in the corpus. Check the language of the names, and that a graph of ids "
-            "such as Q42 comes with --names."
+            "No entity could be linked in the corpus. Check the language of the names, and that a graph "
+            "of ids such as Q42 comes with --names."
         )
     if source.names and not coverage.name_matches:
         raise InputError(

@@ -99,14 +99,14 @@ class Source:
             raise InputError("Linking needs --names or --graph.")
         if graph and self._named and self._named.keys().isdisjoint(graph.entities):
             raise InputError(
-                f"No id of {config.names} (such as '{next(iter(self._named))}') is an entity of the graph (such as "
-                f"'{graph.entities[0]}'). Give id<TAB>name lines with the graph's ids."
+                f"No id of {config.names} (such as '{next(iter(self._named))}') is an entity of the graph "
+                f"(such as '{graph.entities[0]}'). Give id<TAB>name lines with the graph's ids."
             )
         titles = read_titles(Path(config.titles).expanduser(), self._encoding) if config.titles else None
         return Knowledge(self._named, graph, titles)
 
     def build_linker(self, usage: Source | None = None) -> Linker:
-        """A linker for this source's knowledge. It learns from the text of `usage`, or else from this one's."""
+        """A linker for this source's knowledge. It learns from `usage`'s text, or else from this one's."""
         kind, usage = load_plugin(GROUP, self.config.linker or "evidence"), usage or self
         redirects = dict(chain.from_iterable(read_redirects(file, usage.config) for file in usage.files))
         linker: Linker = kind.build(replace(self.knowledge, redirects=redirects), usage.sample(LINKER_SAMPLE))

@@ -34,8 +34,8 @@ def train_graph(
 ) -> dict[str, Any]:
     """Train entity vectors into `out`. Returns the sizes, the time, and the filtered metrics on `test`.
 
-    `options` are the fields of `kg.embedding.settings.Settings`, and the keywords of `kg.read_graph`. An OpenKE
-    folder brings its own validation and test triples. `tsinghua` also writes that project's two files.
+    `options` are the fields of `kg.embedding.settings.Settings`, and the keywords of `kg.read_graph`. An
+    OpenKE folder brings its own validation and test triples. `tsinghua` adds that project's two files.
     """
     started, out = time.perf_counter(), Path(out)
     own = {field.name: options.pop(field.name, None) for field in fields(Settings)}

@@ -33,7 +33,7 @@ def load_graph(
 
 
 def import_graph(graph: Any, out: PathLike, **reading: Any) -> Graph:
-    """Write `triples.tsv`, `names.tsv` and `titles.tsv` into the folder `out`, which is itself a graph to read."""
+    """Write `triples.tsv`, `names.tsv` and `titles.tsv` into `out`, which can be read as a graph."""
     with claim(Path(out), "graph"):
         loaded = load_graph(graph, **reading)
         with replacing(Path(out), plain.FILES) as draft:
@@ -48,7 +48,7 @@ def graph_stats(graph: Any, **reading: Any) -> dict[str, Any]:
 def prune_graph(
     graph: Any, out: PathLike, *, core: int | None = None, corpus: Paths = (), hops: int = 1, **reading: Any
 ) -> Graph:
-    """Keep what is within `hops` of the entities that `corpus` mentions, then the `core`-core, and write that."""
+    """Write what is within `hops` of the entities that `corpus` mentions, or the `core`-core, or both."""
     if core is None and not corpus:
         raise InputError("Say what to keep: --core K, or --corpus with --hops.")
     part = load_graph(graph, **reading)

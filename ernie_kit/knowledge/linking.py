@@ -28,7 +28,7 @@ class Linked:
 
 
 def build_linker(corpus: Paths = (), **settings: Any) -> Linker:
-    """A linker for the `names`, `graph` and `titles` among the settings, which learns their use from `corpus`."""
+    """A linker for the settings `names`, `graph` and `titles`, which learns their use from `corpus`."""
     return Source(parse_corpus_config(corpus, settings), None).build_linker()
 
 
@@ -74,8 +74,8 @@ def score_links(
                 golds.append(Gold.from_record(record))
             except (ValueError, KeyError, TypeError) as error:
                 raise InputError(
-                    f"{file}, line {number}: expected an object with a text, and with `mentions` of start, end "
-                    f"and entity, or `labels` of span and entity_id ({error!r})."
+                    f"{file}, line {number}: expected an object with a text, and with `mentions` of start, "
+                    f"end and entity, or `labels` of span and entity_id ({error!r})."
                 ) from error
     linker = _linker(source, corpus, model, settings)
     known = set(linker.entities) if model else source.knowledge.names

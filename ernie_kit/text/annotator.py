@@ -39,7 +39,7 @@ class Annotation:
     name_matches: int
     """Mentions of the user's names, those that lost to another source included."""
     mentions: Ints
-    """[mentions, 3]: the first and end token of each linked entity, and its index in the linker's `entities`."""
+    """[mentions, 3]: each link's first and end token, and its index in the linker's `entities`."""
 
     @cached_property
     def word_keys(self) -> Keys:
@@ -49,9 +49,9 @@ class Annotation:
 class Annotator:
     """Finds entities and phrases. No two overlap: an earlier source wins, and then the longer span.
 
-    The sources, in order: the documents' own entities, hyperlinks, the `linker` or else `names`, the `spacy` pipeline's entities,
-    jieba's proper nouns, the documents' own phrases, and the pipeline's noun chunks. jieba's tags are rough,
-    so unless `tags` says otherwise they serve only documents that have no other source of entities.
+    The sources, in order: the documents' own entities, hyperlinks, the `linker` or else `names`, the `spacy`
+    pipeline's entities, jieba's proper nouns, the documents' own phrases, and the pipeline's noun chunks.
+    jieba's tags are rough, so unless `tags` says otherwise they serve only documents with no other source.
     """
 
     def __init__(
@@ -101,7 +101,7 @@ class Annotator:
             won = spans[kept & (source == index)]
             mark_spans(marks, won, level)
             sources[name] += int(lengths(won).sum())
-        # A link holds only where its tokens are exactly one entity: a span that came with the text may differ.
+        # A link holds only where its tokens are exactly one entity: a given span may have won.
         mentions = np.column_stack([encoding.token_spans(links[:, :2]), links[:, 2]])
         whole = np.isin(mentions[:, 0] << 32 | mentions[:, 1], level_spans(marks, ENTITY) @ [1 << 32, 1])
         mentions = mentions[whole][np.unique(mentions[whole, 0], return_index=True)[1]]

@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 class KnownTails:
-    """Looks up the triples that end in each negative, so the cost follows their degrees, not the graph's size."""
+    """Looks at the triples that end in each negative, so the cost is their degrees, not the graph's size."""
 
     def __init__(self, triples: Tensor, entities: int, relations: int) -> None:
         self._relations = relations

@@ -26,7 +26,7 @@ _ROLES = list(_COLUMN_WORDS)
 
 
 def read_triples(path: Path, encoding: str, header: bool | None) -> Iterator[Triple]:
-    """Head, relation and tail, in that order unless a header gives another. Cells stay text: NA, null, 007."""
+    """Head, relation and tail, unless a header gives another order. Cells stay text: NA, null, 007."""
     lines = read_lines(path, encoding)
     head = list(islice(lines, SAMPLE))
     marks = [mark for mark in "\t;," if any(line.count(mark) >= 2 for line in head)] or ["\t", " "]

@@ -25,7 +25,7 @@ class Spot:
 
 
 class Reader:
-    """Reads a document twice. The first reading finds its sure entities; in the second they vouch for others."""
+    """Reads a document twice: once to find its sure entities, and again with those vouching for others."""
 
     def __init__(self, weights: Weights, neighbours: Callable[[int], frozenset[int]]) -> None:
         self._weights, self._neighbours = weights, neighbours

@@ -32,7 +32,7 @@ class Gold:
 
 
 def score(pages: Iterable[tuple[Sequence[Mention], Gold]], known: Container[str]) -> dict[str, float]:
-    """A mention is right if its span and id are a gold link's. Recall counts required links to `known` entities."""
+    """A mention is right if its span and id are gold. Recall counts required links to `known` entities."""
     predicted = right = required = found = 0
     for mentions, gold in pages:
         links = {

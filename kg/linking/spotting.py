@@ -84,7 +84,9 @@ class Batch:
             last_name(self.text[a:b])
             for a, b in zip(start[dotted].tolist(), end[dotted].tolist(), strict=True)
         }
-        matches = NameMatcher(sorted(filter(None, names))).find_in_any_case(self.text) if any(names) else []
+        if not any(names):
+            return []
+        matches = NameMatcher(sorted(filter(None, names))).find_in_any_case(self.text)
         beside = set(self._dots.tolist())
         return [(int(a), int(b)) for _, a, b in matches if a - 1 not in beside and b not in beside]
 

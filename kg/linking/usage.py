@@ -40,7 +40,7 @@ class Usage:
 
     @property
     def frequency(self) -> NDArray[np.float64]:
-        """On a log scale. A small sample says little of what is frequent, hence the million characters added."""
+        """On a log scale. A small sample says little of frequency, hence the million characters added."""
         return np.log1p(self.fitting / (self.characters + 1e6) * 1e5)
 
     @classmethod

@@ -6,7 +6,8 @@ from ernie_kit import InputError, link
 from ernie_kit.config import CorpusConfig
 from ernie_kit.corpus.readers import read_documents, read_redirects
 
-WIKITEXT = """{{Infobox|a=[[Hidden]]}}'''Boston''' has [[river]]s<ref>[[Cited]]</ref> &amp; a [[Hub#Old|''big'' hub]].
+WIKITEXT = """{{Infobox|a=[[Hidden]]}}'''Boston''' has [[river]]s<ref>[[Cited]]</ref>
+&amp; a [[Hub#Old|''big'' hub]].
 [[Datei:a.png|thumb|[[Caption]]]][[Category:Cities]][[de:Boston]]<!-- note -->
 == History ==
 See [http://example.org this] -{zh-hans:计算机;zh-hant:電腦}-"""
@@ -14,7 +15,8 @@ DUMP = f"""<?xml version="1.0"?>
 <mediawiki xmlns="http://www.mediawiki.org/xml/export-0.11/">
 <siteinfo><namespaces><namespace key="0" /><namespace key="6">Datei</namespace></namespaces></siteinfo>
 <page><title>Boston</title><ns>0</ns><revision><text>{escape(WIKITEXT)}</text></revision></page>
-<page><title>Hub</title><ns>0</ns><redirect title="Boston" /><revision><text>#REDIRECT</text></revision></page>
+<page><title>Hub</title><ns>0</ns><redirect title="Boston" />
+<revision><text>#REDIRECT</text></revision></page>
 <page><title>Talk:Boston</title><ns>1</ns><revision><text>Chat</text></revision></page>
 </mediawiki>"""
 

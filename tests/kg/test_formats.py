@@ -77,7 +77,8 @@ def test_openke_orders_head_tail_relation_and_checks_its_counts(write, tmp_path)
 
 
 def test_turtle_gives_triples_and_one_languages_names(write):
-    turtle = """\ufeff@prefix : <http://example.org/> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+    turtle = """\ufeff@prefix : <http://example.org/> .
+@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
 :Paris :in :New_France, [ :in :Paris ] ; :size 105 ; rdfs:label "Paris"@en, "巴黎"@zh-Hans ;
   <http://www.w3.org/2004/02/skos/core#altLabel> "花都"@zh ."""
     graph = read_graph(write("a.ttl", turtle), language="zh")
