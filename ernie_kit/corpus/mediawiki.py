@@ -29,8 +29,10 @@ _SILENT_TAGS = frozenset(
 )
 _OTHER_LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z]+)*|simple")
 _ALWAYS_NAMESPACES = frozenset({"file", "image", "category", "文件", "檔案", "图像", "分类", "分類"})
-# Bold and italics, switches such as __TOC__, and Chinese variant rules, whose first form stays.
-_MARKUP = re.compile(r"'{2,}|__[A-Z]+__|-\{(?:\w\|)?(?:zh[\w-]*:)?([^;{}]*)[^{}]*\}-")
+_MARKUP = re.compile(r"'{2,}|__[A-Z]+__")
+_VARIANTS = re.compile(r"-\{(?:\w\|)?(?:zh[\w-]*:)?([^;{}]*)[^{}]*\}-")
+"""A rule for the Chinese scripts, whose first form stays."""
+_SISTER = re.compile(r"^:?(?:(?:wikt|wiktionary|w|s|q|commons):)?")
 _TRAIL = re.compile(r"[a-z]+")
 
 
@@ -48,8 +50,9 @@ def read_articles(path: Path, lines: Iterable[str]) -> Iterator[Document]:
     for page in _pages(path, lines, namespaces):
         if page.find("{*}redirect") is None:
             revisions = page.findall("{*}revision/{*}text")
+            wikitext = _VARIANTS.sub(r"\1", revisions[-1].text or "") if revisions else ""
             # Bold and italics are often left open, and would then swallow the markup around them.
-            code = mwparserfromhell.parse(revisions[-1].text if revisions else "", skip_style_tags=True)
+            code = mwparserfromhell.parse(wikitext, skip_style_tags=True)
             yield _document(page.findtext("{*}title", ""), _pieces(code, namespaces))
 
 
@@ -84,7 +87,7 @@ def _pieces(code: Any, namespaces: set[str]) -> Iterator[tuple[str, str | None]]
     for node in code.nodes if code else ():
         match type(node).__name__:
             case "Text":
-                yield _MARKUP.sub(r"\1", node.value), None
+                yield _MARKUP.sub("", node.value), None
             case "HTMLEntity":
                 yield node.normalize(), None
             case "Heading" | "ExternalLink":
@@ -98,7 +101,7 @@ def _pieces(code: Any, namespaces: set[str]) -> Iterator[tuple[str, str | None]]
                     node.text or not _OTHER_LANGUAGE.fullmatch(prefix)
                 ):
                     shown = "".join(text for text, _ in _pieces(node.text or node.title, namespaces))
-                    yield shown.removeprefix(":"), title if normal_title(title) else None
+                    yield _SISTER.sub("", shown), title if normal_title(title) else None
 
 
 def _document(title: str, pieces: Iterable[tuple[str, str | None]]) -> Document:

@@ -15,6 +15,7 @@ from ernie_kit.corpus.source import Source
 from ernie_kit.progress import log
 from kg.errors import InputError
 from kg.files import read_lines
+from kg.graph import Graph
 from kg.linking.contract import Linker, Mention
 from kg.linking.scoring import Gold, score
 
@@ -29,7 +30,8 @@ class Linked:
 
 def build_linker(corpus: Paths = (), **settings: Any) -> Linker:
     """A linker for the settings `names`, `graph` and `titles`, which learns their use from `corpus`."""
-    return Source(parse_corpus_config(corpus, settings), None).build_linker()
+    graph = settings.pop("graph") if isinstance(settings.get("graph"), Graph) else None
+    return Source(parse_corpus_config(corpus, settings), None, graph=graph).build_linker()
 
 
 def link(
@@ -56,6 +58,10 @@ def link(
         f"{entities:,}",
         100 * covered / max(characters, 1),
     )
+    if not links:
+        log.warning(
+            "Nothing was linked. Check the names' language, and that ids such as Q42 come with --names."
+        )
     for (text, entity), count in links.most_common(10):
         log.info("%8s  %r → %r", f"{count:,}", text, entity)
 

@@ -11,16 +11,15 @@ class Labels:
     def __init__(self, language: str) -> None:
         self._language = language.lower()
         self._found: dict[str, list[tuple[int, str]]] = defaultdict(list)
+        self._foreign: dict[str, list[tuple[int, str]]] = defaultdict(list)
 
     def add(self, entity: str, name: str, language: str | None, *, alias: bool) -> None:
         own = language == self._language
-        if name.strip() and (
-            own or language in (None, "mul") or (language or "").startswith(f"{self._language}-")
-        ):
-            self._found[entity].append((2 * alias + (not own), name.strip()))
+        fits = own or language in (None, "mul") or (language or "").startswith(f"{self._language}-")
+        if name.strip() and (fits or not self._found):
+            (self._found if fits else self._foreign)[entity].append((2 * alias + (not own), name.strip()))
 
     def names(self) -> Names:
-        return {
-            entity: list(dict.fromkeys(name for _, name in sorted(own)))
-            for entity, own in self._found.items()
-        }
+        """A graph with no label in the language keeps the ones that it has."""
+        found = self._found or self._foreign
+        return {entity: list(dict.fromkeys(name for _, name in sorted(own))) for entity, own in found.items()}

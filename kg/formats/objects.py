@@ -1,5 +1,6 @@
 """Graphs of other libraries: networkx (and so GraphML), and PyKEEN."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,20 @@ def read(source: Any) -> Graph:
     if hasattr(source, "is_multigraph"):
         return _from_networkx(source)
     try:
-        return Graph.from_triples((str(head), str(relation), str(tail)) for head, relation, tail in source)
+        return Graph.from_triples(
+            (str(head), str(relation), str(tail)) for head, relation, tail in map(_row, source)
+        )
     except (TypeError, ValueError) as error:
         raise InputError(
             f"A {type(source).__name__} is not a graph. Give a path, a networkx graph, a PyKEEN "
             "TriplesFactory, or (head, relation, tail) triples."
         ) from error
+
+
+def _row(row: Any) -> Any:
+    if isinstance(row, str | Mapping):  # Unpacking would take letters or keys for a triple.
+        raise TypeError(row)
+    return row
 
 
 def read_graphml(path: Path) -> Graph:

@@ -17,12 +17,13 @@ FILES = ("triples.tsv", "names.tsv", "titles.tsv")
 _COLUMN_WORDS = {
     "head": "(head|subject|subj|source|src|from|start)([ _]?(id|entity|name|node))?|(entity|node|e)[ _]?1"
     "|h|s|头|头实体|头节点|主语|主体|实体1?",
-    "relation": "(relation|relationship|rel|predicate|pred|property|edge)([ _]?(id|name|type))?|type|label"
+    "relation": "(relation|relationship|rel|predicate|pred|property|edge)([ _]?(id|name|type|label))?"
     "|r|p|关系|谓语|谓词|属性",
     "tail": "(tail|object|obj|target|dst|to|end)([ _]?(id|entity|name|node))?|(entity|node|e)[ _]?2|value"
     "|t|o|尾|尾实体|尾节点|宾语|客体|实体2|值|属性值",
+    "kind": "type|label",
 }
-_ROLES = list(_COLUMN_WORDS)
+_ROLES = ["head", "relation", "tail"]
 
 
 def read_triples(path: Path, encoding: str, header: bool | None) -> Iterator[Triple]:
@@ -37,6 +38,12 @@ def read_triples(path: Path, encoding: str, header: bool | None) -> Iterator[Tri
         roles, rows = take_header(rows, _header)
     if header and not roles:
         next(rows, None)
+    if roles and "relation" not in roles:
+        if header is None or roles != ["head", "other", "tail"]:
+            raise InputError(
+                f"{path}: the header names a head and a tail. Call the relation's column 'relation'."
+            )
+        roles = _ROLES
     width = len(roles) or 3
     first, second, third = map((roles or _ROLES).index, _ROLES)
     least = max(first, second, third) + 1
@@ -50,8 +57,11 @@ def read_triples(path: Path, encoding: str, header: bool | None) -> Iterator[Tri
 
 
 def _header(cells: list[str]) -> list[str]:
-    roles = column_roles(cells, _COLUMN_WORDS)
-    return roles if set(_ROLES) <= set(roles) else []
+    """The roles, if a head and a tail are named. The relation may be missing."""
+    roles = column_roles([cell.lstrip(":") for cell in cells], _COLUMN_WORDS)  # Neo4j writes :START_ID.
+    if "relation" not in roles and "kind" in roles:
+        roles[roles.index("kind")] = "relation"
+    return roles if {"head", "tail"} <= set(roles) else []
 
 
 def read_folder(folder: Path, encoding: str) -> Graph:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,6 +97,23 @@ def page_titles(knowledge: Knowledge) -> Titles:
 
 
 def gather_evidence(knowledge: Knowledge, titles: Titles, sample: Sequence[Page]) -> Evidence:
+    evidence, usage = _gather(knowledge, titles, sample)
+    # A glossary may capitalise its entries (`Headache`) where text does not. Such capitals mean nothing.
+    seen = [i for i in np.flatnonzero(usage.fitting + usage.lower) if _is_sentence_case(evidence.names[i])]
+    if np.count_nonzero(usage.lower[seen]) > max(2, len(seen) / 2):
+        names = {
+            entity: [name.lower() if _is_sentence_case(name) else name for name in own]
+            for entity, own in knowledge.names.items()
+        }
+        evidence, _ = _gather(replace(knowledge, given_names=names), titles, sample)
+    return evidence
+
+
+def _is_sentence_case(name: str) -> bool:
+    return name[0].isupper() and name[1:].islower()
+
+
+def _gather(knowledge: Knowledge, titles: Titles, sample: Sequence[Page]) -> tuple[Evidence, Usage]:
     anchors = Counter(
         (page.text[start:end].strip(), titles.get(normal_title(title)))
         for page in sample
@@ -134,7 +151,7 @@ def gather_evidence(knowledge: Knowledge, titles: Titles, sample: Sequence[Page]
         "degree": np.log1p(degrees[entity] / 100),
     }
     terms = sum(own[0].islower() for own in knowledge.names.values()) / max(len(knowledge.names), 1)
-    return Evidence(names, name, entity, _of_names(names, usage, terms), of_pair)
+    return Evidence(names, name, entity, _of_names(names, usage, terms), of_pair), usage
 
 
 def _claims(

@@ -56,6 +56,8 @@ class EvidenceLinker:
         return cls(knowledge.entities, lexicon, titles, edges, weights)
 
     def link(self, pages: Sequence[Page | str]) -> list[list[Mention]]:
+        if isinstance(pages, str):
+            raise TypeError("`link` takes a list of texts.")
         texts = [page if isinstance(page, str) else page.text for page in pages]
         anchors = [() if isinstance(page, str) else page.links for page in pages]
         return [mentions for part in batches(texts) for mentions in self._link(texts[part], anchors[part])]

@@ -76,10 +76,12 @@ class Reader:
                 links.append((spot.start, spot.end, entity, score))
                 seen[entity] = max(seen.get(entity, ""), words, key=len)
                 reach = spot.end
-                if acronym := _ACRONYM.match(text, spot.end):
+                if (acronym := _ACRONYM.match(text, spot.end)) and _abbreviates(acronym[1], words):
                     short_forms[acronym[1]] = entity
             if (linked or spot.free) and (last := last_name(words)):
-                short_forms[last] = entity if linked else short_forms.get(last)
+                earlier = short_forms.get(last)
+                same = earlier is not None and seen[earlier].startswith(words.split()[0])
+                short_forms[last] = entity if linked else earlier if same else None
         return links
 
 
@@ -89,3 +91,11 @@ def _best(odds: dict[int, float]) -> tuple[int, float]:
     if odds[entity] == math.inf:
         return entity, 1.0
     return entity, math.exp(odds[entity]) / (1 + sum(map(math.exp, odds.values())))
+
+
+def _abbreviates(acronym: str, name: str) -> bool:
+    """`WHO` does after `World Health Organization`, and `USA` does not after an athlete's name."""
+    letters = iter(name.upper())
+    return name.upper().removeprefix("THE ").startswith(acronym[0]) and all(
+        letter in letters for letter in acronym
+    )

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kg.characters import CAPITAL, HAN_CLASS, LETTER, fold, kinds, to_codes, to_text
+from kg.characters import CAPITAL, HAN, HAN_CLASS, LETTER, fold, kinds, to_codes, to_text
 from kg.chinese import LONG_NAME, ChineseRuns, Jieba, dictionary_words
 from kg.function_words import FUNCTION_WORDS
 from kg.matching import Flags, Ints, NameMatcher
@@ -18,6 +18,12 @@ _LETTER = rf"[^\W{HAN_CLASS}]"
 _OTHER_OPENERS = """later today yesterday tomorrow meanwhile finally eventually initially despite following
 unlike like mr mrs ms dr sir president senator professor"""
 _OPENERS = frozenset(map(str.capitalize, [*FUNCTION_WORDS, *_OTHER_OPENERS.split()]))
+# These stand beside a name without being part of it: `Apple CEO Tim Cook`.
+_BESIDE = """CEO CFO CTO COO Chairman Director Founder Starring Inc Corp Ltd LLC
+Monday Tuesday Wednesday Thursday Friday Saturday Sunday"""
+_BREAKS = frozenset(_BESIDE.split())
+_SUFFIX = re.compile("公司|集团|市|省|县")
+_PLACE_OPENERS = ("New ", "North ", "South ", "East ", "West ", "San ", "Los ", "Saint ")
 _WORD = rf"[{_UPPER}](?:\.(?= ?[{_UPPER}])|{_LETTER}*)"  # An initial keeps its full stop.
 _PROPER = re.compile(rf"{_WORD}(?:(?:[ -]|(?<=\.)){_WORD})*")
 _PARTICLE = re.compile(r" (?:of|of the|de|du|da|del|van|von|la|le|al|bin) ")
@@ -29,6 +35,8 @@ def last_name(name: str) -> str | None:
     if " " not in name:
         return match[1] if not name.isascii() and (match := _DOTTED.search(name)) else None
     words = name.split()
+    if name.startswith(_PLACE_OPENERS):
+        return None
     return (
         words[-1] if len(words) <= 4 and len(words[-1]) > 2 and all(w[0].isupper() for w in words) else None
     )
@@ -56,6 +64,7 @@ class Batch:
         self.text = "\n\n".join(texts)
         self.starts = np.cumsum([0, *(len(text) + 2 for text in texts)])
         self.codes = to_codes(self.text)
+        self.folded = fold(self.codes)
         self.capitals = np.concatenate([[0], np.cumsum(kinds(self.codes) == CAPITAL)])
         self.caseless = np.diff(self.capitals[np.minimum(self.starts, len(self.text))]) == 0
 
@@ -67,12 +76,15 @@ class Batch:
         """The runs of capitalised words, [runs, 2]."""
         runs = []
         for match in _PROPER.finditer(self.text):
-            start, end = match.span()
+            start = at = match.start()
             for word in match[0].split(" "):
-                if word not in _OPENERS:
-                    runs.append((start, end))
-                    break
-                start += len(word) + 1
+                if word in _BREAKS or (start == at and word in _OPENERS):
+                    if start < at:
+                        runs.append((start, at - 1))
+                    start = at + len(word) + 1
+                at += len(word) + 1
+            if start < at:
+                runs.append((start, at - 1))
         spans = np.array(runs, dtype=np.int64).reshape(-1, 2)
         # The P of iPhone opens no word.
         return spans.compress((spans[:, 0] == 0) | (kinds(self.codes[spans[:, 0] - 1]) < LETTER), axis=0)
@@ -92,7 +104,9 @@ class Batch:
 
     @cached_property
     def _dots(self) -> Ints:
-        return np.flatnonzero(fold(self.codes) == ord("·"))
+        """Those between two parts of a name, and not the bullets of a list."""
+        dots = np.flatnonzero(self.folded[1:-1] == ord("·")) + 1
+        return dots[(kinds(self.codes[dots - 1]) >= HAN) & (kinds(self.codes[dots + 1]) >= HAN)]
 
     def surroundings(self, start: Ints, end: Ints) -> tuple[Flags, Flags]:
         """Whether each span is nested in a longer proper name: outright, and by a particle."""
@@ -125,8 +139,9 @@ class Spotter:
         """Every occurrence on word boundaries, in any case, sorted by start and then longest first."""
         name, start, end = self._matcher.find_in_any_case(batch.text).T
         keep = batch.page_at(start) == batch.page_at(end - 1)
-        if (chinese := ChineseRuns(fold(batch.codes))).text:
+        if (chinese := ChineseRuns(batch.folded)).text:
             edges = chinese.edges(self._segmenter.cut)
+            end = _over_suffixes(batch, start, end, edges)
             keep &= edges[start] & edges[end] | (end - start >= LONG_NAME)
         order = np.flatnonzero(keep)[np.lexsort((name[keep], -end[keep], start[keep]))]
         name, start, end = name[order], start[order], end[order]
@@ -134,3 +149,14 @@ class Spotter:
         fits = self._matcher.fits_case(name, capitals, batch.caseless[batch.page_at(start)])
         other_case = np.minimum(capitals, 2) != self._capitals[name]
         return Spots(name, start, end, capitals, fits, other_case, *batch.surroundings(start, end))
+
+
+def _over_suffixes(batch: Batch, start: Ints, end: Ints, edges: Flags) -> Ints:
+    """The ends, moved over a suffix that makes one word with a name (`北京市`), unless that is a name."""
+    spotted, end = set((start << 32 | end).tolist()), end.copy()
+    for row in np.flatnonzero(edges[start] & ~edges[end] & (end - start > 1)).tolist():
+        if suffix := _SUFFIX.match(to_text(batch.folded[end[row] : end[row] + 2])):
+            longer = end[row] + suffix.end()
+            if edges[longer] and (start[row] << 32 | longer) not in spotted:
+                end[row] = longer
+    return end

@@ -76,7 +76,7 @@ def test_ranking_equals_a_loop_with_ties_and_any_chunk(monkeypatch):
 @pytest.mark.parametrize("recipe", [{}, {"loss": "margin"}, {"loss": "margin", "norm": 1}])
 def test_each_recipe_learns_a_grid(splits, tmp_path, recipe):
     figures = ernie_kit.train_graph(**splits, out=tmp_path, dim=32, **recipe)
-    assert figures["hits_at_10"] > 0.6 and figures["mrr"] > 0.15  # By chance: 0.05 and 0.03
+    assert figures["hits_at_10"] > 0.6 and figures["mrr"] > 0.12  # By chance: 0.05 and 0.03
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -28,6 +28,8 @@ def triples(source, **options):
         ("a.csv", "My graph\n\n头实体;关系;尾实体\n" + TSV.replace("\t", ";")),
         ("a.csv", ',source,target,type,weight\n0,Paris,France,"capital of",1\n1,里昂,France,in,\n'),
         ("a.tsv", '"Paris"\t"capital of"\t"France"\n"里昂"\t"in"\t"France"\n'),
+        ("a.csv", ":START_ID,:END_ID,:TYPE\nParis,France,capital of\n里昂,France,in\n"),
+        ("a.csv", "source,type,relation,target\nParis,x,capital of,France\n里昂,x,in,France\n"),
         ("a.txt", 'Paris "capital of" France\n里昂 in France\n'),
     ],
 )
@@ -55,6 +57,7 @@ def test_line_order_changes_nothing_and_a_triple_does():
     [
         ("a.tsv", TSV + "a\tb\n", "line 3: expected head, relation and tail"),
         ("a.tsv", "a\tb\tc\t0.5\n", "give it a header"),
+        ("a.csv", "source,target,weight\na,b,1\n", "Call the relation's column"),
         ("a.tsv", "a\t\tc\n", "line 1"),
         ("a.tsv", "head\trelation\ttail\n", "holds no triples"),
         ("a.json", '{"nodes": []}', "line 1: not a Wikidata entity"),
@@ -122,6 +125,17 @@ def test_networkx_and_graphml(tmp_path):
         "里昂"
     ] == ["Lyon"]
     assert triples(networkx.path_graph(2)) == [("0", "related_to", "1")]
+
+
+def test_rows_that_are_not_triples_are_refused():
+    for rows in (["src", "rel", "dst"], [{"head": "a", "relation": "r", "tail": "b"}]):
+        with pytest.raises(InputError, match="is not a graph"):
+            read_graph(rows)
+
+
+def test_labels_of_another_language_serve_when_there_are_no_others(write):
+    file = write("a.nt", '<a:a> <a:r> <a:b> .\n<a:a> <http://schema.org/name> "巴黎"@zh .\n')
+    assert read_graph(file).names == {"a:a": ["巴黎"]}
 
 
 def test_pykeen_triples():

@@ -40,6 +40,10 @@ def linked(text, *pairs):
         ("aspirin", "Aspirin helps.", "Aspirin"),
         ("肺炎", "他得了肺炎。", "肺炎"),
         ("New York", "flights to new york", "new york"),
+        ("华为", "•华为发布了手机", "华为"),
+        ("北京", "他住在北京市。", "北京市"),
+        ("Tim Cook", "Apple CEO Tim Cook spoke.", "Tim Cook"),
+        ("Apple", "On Monday Apple Inc. fell.", "Apple"),
         ("中国", "其中国家很多", None),
         ("马", "他骑着马走了", None),
         ("若", "若明天下雨", None),
@@ -72,6 +76,25 @@ def test_a_short_form_follows_the_full_name_seen_earlier():
     assert [entity for _, entity in links(linker, text)] == ["Q1", "Q3", "Q3", "Q1", "Q3"]
     assert links(linker, "Ships sail to Obama.") == [("Obama", "Q2")]
     assert links(linker, "Michelle Obama spoke. Then Obama left.") == []
+
+
+def test_only_a_true_short_form_counts():
+    linker = build(["Harrison Ford", "New York"])
+    assert len(links(linker, "Harrison Ford (USA) won. USA lost. Gerald Ford spoke. Then Ford left.")) == 1
+    assert len(links(linker, "He left New York. York is old.")) == 1
+
+
+def test_a_glossary_with_capitalised_entries_links_lower_case_text():
+    text = "The patient took aspirin for a headache and metformin for type 2 diabetes."
+    linker = build(
+        triples=[("Aspirin", "treats", "Headache"), ("Metformin", "treats", "Type 2 diabetes")], sample=[text]
+    )
+    assert [entity for _, entity in links(linker, text)] == [
+        "Aspirin",
+        "Headache",
+        "Metformin",
+        "Type 2 diabetes",
+    ]
 
 
 def test_a_chinese_surname_follows_the_full_name():
