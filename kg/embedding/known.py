@@ -5,30 +5,40 @@ from torch import Tensor
 
 
 class KnownTails:
-    """Looks at the triples that end in each negative, so the cost is their degrees, not the graph's size."""
+    """The triples as sorted numbers, tail first. A look-up costs at most a batch's size for each negative."""
 
     def __init__(self, triples: Tensor, entities: int, relations: int) -> None:
-        self._relations = relations
-        tails = triples[:, 2].contiguous()
-        self._bounds = torch.cat([tails.new_zeros(1), torch.bincount(tails, minlength=entities).cumsum(0)])
-        self._queries = self._key(triples[:, 0].long(), triples[:, 1])[tails.argsort()]
+        self._relations, self._queries = relations, entities * relations
+        keys = triples[:, 2].long().mul_(entities).add_(triples[:, 0]).mul_(relations).add_(triples[:, 1])
+        self._keys = keys.sort().values
+        self._bounds = torch.searchsorted(
+            self._keys, torch.arange(entities + 1, device=keys.device) * self._queries
+        )
 
     def degrees(self, entities: Tensor) -> Tensor:
         return self._bounds[entities + 1] - self._bounds[entities]
 
     def __call__(self, heads: Tensor, relations: Tensor, negatives: Tensor) -> Tensor:
         """[queries, negatives]: whether that triple is known."""
-        asked, query_of = self._key(heads, relations).unique(return_inverse=True)
-        ends, degrees = self._bounds[negatives + 1], self.degrees(negatives)
-        column = torch.repeat_interleave(degrees)
-        answered = self._queries[
-            (ends - degrees.cumsum(0))[column] + torch.arange(len(column), device=heads.device)
-        ]
-        row = torch.searchsorted(asked, answered).clamp_(max=len(asked) - 1)
-        hit = asked[row] == answered
+        asked, query_of = (heads * self._relations + relations).unique(return_inverse=True)
         known = torch.zeros(len(asked), len(negatives), dtype=torch.bool, device=heads.device)
+        degrees = self.degrees(negatives)
+
+        # A hub has more triples than the batch has queries, so the queries are looked up among its triples.
+        hubs = degrees > 4 * len(asked)
+        known[:, hubs] = _find(self._keys, negatives[hubs, None] * self._queries + asked)[1].T
+
+        # The triples of any other are looked up among the queries.
+        degrees[hubs] = 0
+        column = torch.repeat_interleave(degrees)
+        shift = self._bounds[negatives] + degrees - degrees.cumsum(0)
+        own = self._keys[shift[column] + torch.arange(len(column), device=heads.device)]
+        row, hit = _find(asked, own % self._queries)
         known[row[hit], column[hit]] = True
         return known.index_select(0, query_of)
 
-    def _key(self, heads: Tensor, relations: Tensor) -> Tensor:
-        return heads * self._relations + relations
+
+def _find(ordered: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+    """Where each value would be in a sorted tensor, and whether it is there."""
+    place = torch.searchsorted(ordered, values).clamp_(max=len(ordered) - 1)
+    return place, ordered[place] == values

@@ -44,10 +44,11 @@ def test_the_hand_worked_gradients_equal_autograds():
         torch.testing.assert_close(SoftmaxTransE.gradients(query, tail, negative, weights), expected)
 
 
-def test_known_tails_equal_a_lookup():
+@pytest.mark.parametrize("queries", [2, 30])  # With two, most tails are hubs.
+def test_known_tails_equal_a_lookup(queries):
     torch.manual_seed(0)
-    triples = torch.randint(6, (60, 3), dtype=torch.int32)
-    heads, relations, negatives = torch.randint(8, (3, 30))
+    triples = torch.randint(6, (90, 3), dtype=torch.int32)
+    (heads, relations), negatives = torch.randint(6, (2, queries)), torch.randint(8, (20,))
     true = set(map(tuple, triples.tolist()))
     expected = [
         [(h, r, t) in true for t in negatives.tolist()]
