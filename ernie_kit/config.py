@@ -19,6 +19,7 @@ from kg.files import read_lines
 from masking import Strategy, load_strategy
 
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike]
 
 
 def _as_text(value: Any) -> Any:
@@ -152,7 +153,7 @@ def given(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def parse_corpus_config(paths: PathLike | Sequence[PathLike], settings: Mapping[str, Any]) -> CorpusConfig:
+def parse_corpus_config(paths: Paths, settings: Mapping[str, Any]) -> CorpusConfig:
     return parse(CorpusConfig, given(settings) | {"paths": paths})
 
 

@@ -1,12 +1,12 @@
 """`prepare`: a corpus in, a store out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ernie_kit.config import CorpusConfig, PathLike, parse_corpus_config
+from ernie_kit.config import CorpusConfig, PathLike, Paths, parse_corpus_config
 from ernie_kit.corpus.assembly import holdout_threshold, mine_collocations, write_splits
 from ernie_kit.corpus.coverage import Coverage
 from ernie_kit.corpus.linkers import save_linker
@@ -24,7 +24,7 @@ SHARD_CHARACTERS = 1_000_000
 
 
 def prepare(
-    corpus: PathLike | Sequence[PathLike],
+    corpus: Paths,
     out: PathLike,
     *,
     base: PathLike | None = None,

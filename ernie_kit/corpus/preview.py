@@ -3,13 +3,12 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ernie_kit.config import MaskingConfig, PathLike, parse, parse_corpus_config
-from ernie_kit.corpus.readers import in_groups
 from ernie_kit.corpus.source import Source
 from ernie_kit.progress import log
 from ernie_kit.text.annotator import Annotation
@@ -95,9 +94,8 @@ def mask(
 
 
 def _annotations(source: Source) -> Iterator[Annotation]:
-    documents = chain.from_iterable(map(source.documents, source.files))
     collocations = None
-    for index, group in enumerate(in_groups(documents, GROUP_CHARACTERS)):
+    for index, group in enumerate(source.groups(GROUP_CHARACTERS)):
         annotation = source.annotator.annotate(group)
         if index == 0:
             collocations = source.annotator.mine(annotation)

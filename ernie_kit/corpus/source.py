@@ -67,6 +67,10 @@ class Source:
     def parts(self, file: Path) -> Iterator[Document]:
         return chain.from_iterable(document.parts(LONGEST_DOCUMENT) for document in self.documents(file))
 
+    def groups(self, characters: int) -> Iterator[list[Document]]:
+        """The whole documents of all files, in lists of about that many characters."""
+        return in_groups(chain.from_iterable(map(self.documents, self.files)), characters)
+
     def sample(self, characters: int) -> list[Document]:
         """The start of each file, up to about that many characters in all."""
         sample: list[Document] = []

@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ernie_kit.config import PathLike, parse_corpus_config
+from ernie_kit.config import PathLike, Paths, parse_corpus_config
 from ernie_kit.corpus.readers import in_groups
 from ernie_kit.corpus.source import Source
 from ernie_kit.folders import claim, replacing
-from ernie_kit.knowledge.linking import Paths
 from kg import structure
 from kg.errors import InputError
 from kg.formats import plain, read_graph
 from kg.graph import Graph, Triple
+from kg.linking.usage import BATCH_CHARACTERS
 from kg.names import read_names
 from kg.titles import read_titles
 
@@ -57,7 +57,7 @@ def prune_graph(
             parse_corpus_config(corpus, {"encoding": reading.get("encoding")}), None, Path(out), part
         )
         linker = source.build_linker()
-        groups = (group for file in source.files for group in in_groups(source.parts(file), 1_000_000))
+        groups = (group for file in source.files for group in in_groups(source.parts(file), BATCH_CHARACTERS))
         mentioned = {mention.entity for group in groups for page in linker.link(group) for mention in page}
         part = structure.around(part, mentioned, hops)
     if core is not None:

@@ -2,15 +2,13 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ernie_kit.config import PathLike, parse_corpus_config
+from ernie_kit.config import PathLike, Paths, parse_corpus_config
 from ernie_kit.corpus.linkers import load_linker
-from ernie_kit.corpus.readers import in_groups
 from ernie_kit.corpus.source import Source
 from ernie_kit.progress import log
 from kg.errors import InputError
@@ -18,8 +16,7 @@ from kg.files import read_lines
 from kg.graph import Graph
 from kg.linking.contract import Linker, Mention
 from kg.linking.scoring import Gold, score
-
-Paths = PathLike | Sequence[PathLike]
+from kg.linking.usage import BATCH_CHARACTERS
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ def link(
     linker = _linker(source, corpus, model, settings)
     characters = covered = 0
     links: Counter[tuple[str, str]] = Counter()
-    for group in in_groups(chain.from_iterable(map(source.documents, source.files)), 1_000_000):
+    for group in source.groups(BATCH_CHARACTERS):
         for document, mentions in zip(group, linker.link(group), strict=True):
             characters += len(document.text)
             covered += sum(mention.end - mention.start for mention in mentions)

@@ -3,7 +3,7 @@
 import math
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch._dynamo.exc import BackendCompilerFailed
 
-from ernie_kit.config import MaskingConfig, PathLike, Recipe, given, load_recipe
+from ernie_kit.config import MaskingConfig, PathLike, Paths, Recipe, given, load_recipe
 from ernie_kit.folders import atomic, claim
 from ernie_kit.model.network import Network
 from ernie_kit.model.pretrained import save_pretrained
@@ -53,7 +53,7 @@ UNTRAINED = 0.9
 
 def pretrain(
     variant: str,
-    corpus: PathLike | Sequence[PathLike] | None,
+    corpus: Paths | None,
     out: PathLike,
     *,
     config: PathLike | None = None,
@@ -104,7 +104,7 @@ def pretrain(
 
 def plan_pretraining(
     variant: str,
-    corpus: PathLike | Sequence[PathLike] | None,
+    corpus: Paths | None,
     out: PathLike,
     *,
     config: PathLike | None = None,
@@ -125,7 +125,7 @@ def plan_pretraining(
 
 def _recipe(
     variant: str,
-    corpus: PathLike | Sequence[PathLike] | None,
+    corpus: Paths | None,
     config: PathLike | None,
     overrides: Mapping[str, Any] | None,
     options: Mapping[str, Any],

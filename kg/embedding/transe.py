@@ -126,7 +126,7 @@ class SoftmaxTransE(TransE):
     def gradients(
         query: Tensor, tail: Tensor, negative: Tensor, weights: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """The summed loss's gradients, worked by hand: autograd takes twice as long at this size."""
+        """The summed loss's gradients, worked by hand so that the large arrays are changed in place."""
         miss = query - tail
         true = torch.linalg.vector_norm(miss, dim=1, keepdim=True).clamp_(min=1e-6)
         false = torch.addmm(negative.square().sum(1), query, negative.T, alpha=-2)

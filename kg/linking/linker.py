@@ -109,10 +109,11 @@ class EvidenceLinker:
         spots = self._spots(batch)
         bounds = np.searchsorted([spot.start for spot in spots], batch.starts).tolist()
         linked: list[list[Mention]] = []
-        for at, (first, end), own in zip(batch.starts.tolist(), pairwise(bounds), anchors, strict=False):
+        pages = zip(texts, anchors, batch.starts.tolist(), pairwise(bounds), strict=False)
+        for text, own, at, (first, end) in pages:
             candidates, fixed = spots[first:end], self._resolve(own, at)
             if own:  # An author's link outranks a guess, even when its page is not in the graph.
-                taken = bytearray(len(texts[len(linked)]))
+                taken = bytearray(len(text))
                 for start, stop, _ in own:
                     taken[start:stop] = b"\1" * (stop - start)
                 for spot in candidates:
