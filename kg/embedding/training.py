@@ -1,9 +1,9 @@
 """Training TransE until it stops getting better."""
 
+import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
-import numpy as np
 import torch
 
 from kg.embedding.ranking import Scorer
@@ -27,7 +27,7 @@ class Trained:
 def train_transe(
     graph: Graph, valid: Triples | None, settings: Settings, device: torch.device, report: Report
 ) -> Trained:
-    """Without `valid`, some triples are held out, and seen in a last short pass."""
+    """Without `valid`, some triples are held out, and a third more epochs then go over the whole graph."""
     train, checked = hold_out(graph, settings.seed) if valid is None else (graph.triples, valid)
     kind = SoftmaxTransE if settings.loss == "softmax" else MarginTransE
     model = kind(len(graph.entities), len(graph.relations), settings, device)
@@ -37,12 +37,13 @@ def train_transe(
     for epoch in stopping:
         model.run_epoch()
         report(epoch, stopping.check(model.score, device))
-    if valid is None and len(checked):
-        others = train[np.random.default_rng(settings.seed).integers(len(train), size=19 * len(checked))]
-        model.settle(np.concatenate([checked, others]))
+    epochs = stopping.epoch
+    if valid is None and len(checked) and epochs < settings.epochs:
+        model.feed(graph.triples)
+        for epoch in range(epochs + 1, min(epochs + math.ceil(epochs / 3), settings.epochs) + 1):
+            model.run_epoch()
+            report(epochs := epoch, None)
 
     entities, relations = (table.cpu().numpy() for table in model.averages)
     origin = asdict(settings) | {"graph": graph.fingerprint}
-    return Trained(
-        Vectors(graph.entities, entities, graph.relations, relations, origin), model.score, stopping.epoch
-    )
+    return Trained(Vectors(graph.entities, entities, graph.relations, relations, origin), model.score, epochs)

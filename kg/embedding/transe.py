@@ -45,14 +45,6 @@ class TransE:
         for average, table in zip(self.averages, self._tables, strict=True):
             average.lerp_(table, min(1, self.settings.recency / self._epochs))
 
-    def settle(self, triples: Triples) -> None:
-        """Go on from the averages for one pass over these triples."""
-        for average, table in zip(self.averages, self._tables, strict=True):
-            table.copy_(average)
-        self._epochs = 0
-        self.feed(triples)
-        self.run_epoch()
-
     def step(self, triples: Tensor) -> None:
         raise NotImplementedError
 

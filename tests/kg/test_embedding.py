@@ -142,6 +142,14 @@ def test_held_out_triples_leave_every_entity_in_training():
     assert len(np.unique(train[:, ::2])) == len(graph.entities)
 
 
+def test_held_out_triples_are_trained_on_at_the_end(tmp_path, monkeypatch):
+    fed, feed = [], SoftmaxTransE.feed
+    monkeypatch.setattr(SoftmaxTransE, "feed", lambda self, rows: (fed.append(len(rows)), feed(self, rows)))
+    graph = read_graph(np.random.default_rng(0).integers([300, 3, 300], size=(3000, 3)).tolist())
+    ernie_kit.train_graph(graph, tmp_path, dim=8)
+    assert len(fed) == 2 and fed[0] < fed[1] == len(graph)
+
+
 def test_triples_of_another_graph_and_bad_settings_are_refused(splits, tmp_path):
     with pytest.raises(InputError, match="No test triple"):
         ernie_kit.train_graph(splits["graph"], tmp_path, test=[("x", "y", "z")])
