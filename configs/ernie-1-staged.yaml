@@ -6,3 +6,5 @@ stages:
   - strategy: basic
   - strategy: phrase
   - strategy: entity
+schedule:
+  budgets: {dialogue: 0.19}  # With --dialogues: about 16% of the steps, as in the paper.

@@ -4,3 +4,5 @@ masking:
 objectives:
   mlm: 1.0
   nsp: 1.0
+schedule:
+  budgets: {dialogue: 0.19}  # With --dialogues: about 16% of the steps, as in the paper.

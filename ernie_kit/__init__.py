@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ernie_kit.auto import register_when_imported
 from kg.errors import InputError as InputError
 
 if TYPE_CHECKING:
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from ernie_kit.corpus.preparation import prepare as prepare
     from ernie_kit.corpus.preview import mask as mask
     from ernie_kit.corpus.preview import tokenize as tokenize
+    from ernie_kit.downstream.model import load as load
     from ernie_kit.knowledge.embedding import train_graph as train_graph
     from ernie_kit.knowledge.graphs import graph_neighbors as graph_neighbors
     from ernie_kit.knowledge.graphs import graph_stats as graph_stats
@@ -20,14 +22,23 @@ if TYPE_CHECKING:
     from ernie_kit.knowledge.linking import build_linker as build_linker
     from ernie_kit.knowledge.linking import link as link
     from ernie_kit.knowledge.linking import score_links as score_links
+    from ernie_kit.knowledge.release import import_model as import_model
+    from ernie_kit.objectives.contract import Objective as Objective
+    from ernie_kit.objectives.contract import Targets as Targets
     from ernie_kit.text.tokenizer import Tokenizer as Tokenizer
     from ernie_kit.training.demo import demo as demo
+    from ernie_kit.training.objective_check import check_objective as check_objective
     from ernie_kit.training.pretraining import plan_pretraining as plan_pretraining
     from ernie_kit.training.pretraining import pretrain as pretrain
 
 # Imported on first use, so that `ernie-kit --help` and the preparation workers do not wait for torch.
 _MODULES = {
     "MaskingCollator": "collator",
+    "Objective": "objectives.contract",
+    "Targets": "objectives.contract",
+    "check_objective": "training.objective_check",
+    "load": "downstream.model",
+    "import_model": "knowledge.release",
     "Tokenizer": "text.tokenizer",
     "build_linker": "knowledge.linking",
     "link": "knowledge.linking",
@@ -46,6 +57,8 @@ _MODULES = {
     "pretrain": "training.pretraining",
     "tokenize": "corpus.preview",
 }
+
+register_when_imported()
 
 
 def __getattr__(name: str) -> Any:

@@ -5,17 +5,12 @@
 
 import difflib
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from importlib import resources
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
-import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from ernie_kit.progress import log
 from kg.errors import InputError
-from kg.files import read_lines
 from masking import Strategy, load_strategy
 
 PathLike = str | os.PathLike[str]
@@ -24,6 +19,10 @@ Paths = PathLike | Sequence[PathLike]
 
 def _as_text(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _as_label(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool | int | float) else value
 
 
 def _as_list(value: Any) -> Any:
@@ -91,6 +90,37 @@ class MaskingConfig(Section):
 class StageConfig(Section):
     share: float = Field(default=1.0, gt=0)
     strategy: str | None = None
+    steps: dict[str, Count] = {}
+
+
+class ScheduleConfig(Section):
+    kind: Literal["joint", "continual", "sequential", "multitask"] = "joint"
+    replay: Annotated[int, Field(ge=0)] | None = None
+    budgets: dict[str, Annotated[float, Field(gt=0)]] = {}
+
+
+class TasksConfig(Section):
+    relevance: Name | None = None
+    relevance_order: list[Annotated[str, BeforeValidator(_as_label)]] | None = None
+    discourse: Name | None = None
+    dialogues: Name | None = None
+    reordering_segments: int = Field(default=3, ge=2, le=6)
+
+
+class ModelConfig(Section):
+    task_embeddings: bool = False
+    relative_positions: bool = False
+
+
+class FusionConfig(Section):
+    layers: Literal["released", "paper"] | list[str] | None = None
+    width: Count | None = None
+    heads: Count | None = None
+    vectors: Name | None = None
+    transe: dict[str, Any] = {}
+    candidates: Literal["step", "sequence"] = "step"
+    min_entities: Annotated[int, Field(ge=0)] = 0
+    text_share: Share = 0.7
 
 
 class TrainingConfig(Section):
@@ -124,12 +154,29 @@ class RuntimeConfig(Section):
 class Recipe(Section):
     base: Name | None = None
     scratch: str | None = None
+    from_run: Name | None = None
     corpus: CorpusConfig = CorpusConfig()
+    model: ModelConfig = ModelConfig()
+    fusion: FusionConfig = FusionConfig()
     masking: MaskingConfig = MaskingConfig()
     objectives: dict[str, Amount] = {"mlm": 1.0}
+    optional: list[str] = []
+    tasks: TasksConfig = TasksConfig()
+    schedule: ScheduleConfig = ScheduleConfig()
     stages: list[StageConfig] = Field(default=[StageConfig()], min_length=1)
     training: TrainingConfig = TrainingConfig()
     runtime: RuntimeConfig = RuntimeConfig()
+
+    @model_validator(mode="after")
+    def _write_all_stages_or_none(self) -> "Recipe":
+        if len({bool(stage.steps) for stage in self.stages}) > 1:
+            raise ValueError("give every stage its `steps`, or none.")
+        return self
+
+    @property
+    def written_steps(self) -> int:
+        """The total of hand-written stages, or 0."""
+        return sum(sum(stage.steps.values()) for stage in self.stages)
 
 
 AnySection = TypeVar("AnySection", bound=Section)
@@ -155,58 +202,3 @@ def given(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def parse_corpus_config(paths: Paths, settings: Mapping[str, Any]) -> CorpusConfig:
     return parse(CorpusConfig, given(settings) | {"paths": paths})
-
-
-def load_recipe(
-    variant: str, file: PathLike | None = None, overrides: Mapping[str, Any] | None = None
-) -> Recipe:
-    """The variant's recipe, changed by a YAML file and then by dotted keys such as `masking.rate`."""
-    shipped = {
-        item.name.removesuffix(".yaml"): item
-        for item in resources.files("ernie_kit.configs").iterdir()
-        if item.name.endswith(".yaml")
-    }
-    if variant not in shipped:
-        raise InputError(f"There is no variant '{variant}'. Choose from {', '.join(sorted(shipped))}.")
-    values = yaml.safe_load(shipped[variant].read_text("utf-8"))
-    if file is not None:
-        own, values = parse(Recipe, values).masking.strategy, _merged(values, read_yaml(Path(file)))
-        if isinstance(masking := values.get("masking"), dict) and masking.get("strategy", own) != own:
-            log.warning(
-                "%s changes the masking of %s from %s to %s.", file, variant, own, masking["strategy"]
-            )
-    for key, value in (overrides or {}).items():
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        values = _merged(values, value)
-    return parse(Recipe, values)
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        values = yaml.safe_load("\n".join(read_lines(path))) or {}
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from error
-    if not isinstance(values, dict):
-        raise InputError(f"{path} must hold `key: value` lines, such as `training: {{steps: 1000}}`.")
-    return values
-
-
-def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """`KEY=VALUE` strings, each value read as YAML."""
-    values = {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise InputError(f"--set {assignment}: write KEY=VALUE, such as masking.rate=0.2.")
-        try:
-            values[key.strip()] = yaml.safe_load(value)
-        except yaml.YAMLError as error:
-            raise InputError(f"--set {assignment}: the value is not valid YAML. Put it in quotes.") from error
-    return values
-
-
-def _merged(old: Any, new: Any) -> Any:
-    if isinstance(old, dict) and isinstance(new, dict):
-        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
-    return new

@@ -37,6 +37,14 @@ def claim(folder: Path, kind: str) -> Iterator[None]:
         lock.release()
 
 
+def require_vacant(path: Path) -> Path:
+    """A place for an output that is written once: nothing is there, or only an empty folder."""
+    path = path.expanduser().absolute()
+    if path.is_file() or (path.exists() and any(path.iterdir())):
+        raise InputError(f"{path} exists already. Choose another --out, or delete it.")
+    return path
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A path to write a file or folder at, which becomes `path` once it is whole and on the disk."""

@@ -22,3 +22,11 @@ def find_file(model: str, *names: str) -> Path:
     if Path(model, "model").is_dir():
         raise InputError(f"'{model}' is not a model. Did you mean {Path(model, 'model')}?")
     raise InputError(f"'{model}' has no {' or '.join(names)}. Give a model saved by `transformers`.")
+
+
+def find_folder(model: str, name: str) -> Path | None:
+    """The model's subfolder of that name, downloaded if need be."""
+    from huggingface_hub import snapshot_download
+
+    root = model if Path(model).is_dir() else snapshot_download(model, allow_patterns=f"{name}/*")
+    return folder if (folder := Path(root, name)).is_dir() else None

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -11,6 +12,7 @@ from hypothesis import settings
 
 import ernie_kit
 from ernie_kit import sample
+from ernie_kit.model.feed import Feed
 from ernie_kit.text.vocabulary import learn_pretrained
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -70,6 +72,17 @@ def store(tmp_path_factory, base):
     return ernie_kit.prepare(sample.CORPUS, out, base=base, names=sample.NAMES, holdout=0.2)
 
 
+@pytest.fixture(scope="session")
+def feed():
+    """Makes the encoder's input of tensors or lists."""
+
+    def feed(ids, lengths, segments=None, **others):
+        segments = np.zeros(len(ids), np.int64) if segments is None else np.asarray(segments)
+        return Feed(np.asarray(ids), segments, np.asarray(lengths), **others)
+
+    return feed
+
+
 @pytest.fixture
 def write(tmp_path):
     """Writes text, bytes, or a list of records as JSON lines."""
@@ -96,3 +109,33 @@ def python():
         return done.stdout
 
     return run
+
+
+@pytest.fixture(scope="session")
+def graph(tmp_path_factory):
+    """Made-up triples between all but ten of the sample's names."""
+    names = sample.NAMES.read_text("utf-8").strip().split("\n")[10:]
+    path = tmp_path_factory.mktemp("graph") / "triples.tsv"
+    triples = (
+        f"{name}\tr{step}\t{names[index - step]}\n" for index, name in enumerate(names) for step in (1, 3)
+    )
+    path.write_text("".join(triples), "utf-8")
+    return path
+
+
+@pytest.fixture(scope="session")
+def fused(tmp_path_factory, base, graph):
+    """A finished run of ernie-thu, with frozen vectors for most entities and learned ones for the rest."""
+    settings = {"fusion.transe": {"epochs": 2, "dim": 12}, "corpus.holdout": 0.2, "training.head_steps": 0}
+    return ernie_kit.pretrain(
+        "ernie-thu",
+        sample.CORPUS,
+        tmp_path_factory.mktemp("fused"),
+        overrides=settings | {"runtime.device": "cpu", "runtime.precision": "fp32"},
+        base=base,
+        graph=graph,
+        names=sample.NAMES,
+        steps=12,
+        batch_tokens=256,
+        lr=3e-3,
+    )

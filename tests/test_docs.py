@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from ernie_kit.config import Recipe, Section, load_recipe
+from ernie_kit.config import Recipe, Section
+from ernie_kit.recipes import load_recipe
 
 DOCS = Path(__file__).parents[1] / "docs"
 

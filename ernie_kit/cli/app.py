@@ -34,7 +34,12 @@ app.add_typer(kg.app, name="kg")
 @app.command()
 @reported
 def pretrain(
-    variant: Annotated[str, Argument(help="ernie-1, ernie-1-staged, or bert (the control).")],
+    variant: Annotated[
+        str,
+        Argument(
+            help="ernie-1, ernie-2, ernie-thu, wobert, wonezha, bert (the control), or another of configs/."
+        ),
+    ],
     out: options.Out,
     corpus: options.Corpus = None,
     base: options.OptionalBase = None,
@@ -44,7 +49,18 @@ def pretrain(
     names: options.Names = None,
     graph: options.OptionalGraph = None,
     titles: options.Titles = None,
+    vectors: options.Vectors = None,
     spacy: options.Spacy = None,
+    relevance: Annotated[
+        Path | None, Option(help="Queries, titles and their labels.", metavar="FILE")
+    ] = None,
+    discourse: Annotated[
+        Path | None, Option(help="Sentence pairs and their markers.", metavar="FILE")
+    ] = None,
+    dialogues: Annotated[Path | None, Option(help="Lists of turns, as JSON.", metavar="FILE")] = None,
+    from_run: Annotated[
+        Path | None, Option("--from", help="A finished run, to teach it a new task.", metavar="RUN")
+    ] = None,
     steps: Annotated[int | None, Option(help="Updates in all.")] = None,
     batch_tokens: Annotated[int | None, Option(help="Tokens in a step.")] = None,
     max_length: Annotated[int | None, Option(help="Tokens in a row, at most.")] = None,
@@ -62,7 +78,7 @@ def pretrain(
     as_json: options.Json = False,
 ) -> None:
     """Prepare a corpus, train on it, and save a model that `transformers` loads. Run it again to resume."""
-    from ernie_kit.config import parse_assignments
+    from ernie_kit.recipes import parse_assignments
 
     settings: dict[str, Any] = {
         "base": base,
@@ -70,7 +86,12 @@ def pretrain(
         "names": names,
         "graph": graph,
         "titles": titles,
+        "vectors": vectors,
         "spacy": spacy,
+        "relevance": relevance,
+        "discourse": discourse,
+        "dialogues": dialogues,
+        "from_run": from_run,
         "steps": steps,
         "batch_tokens": batch_tokens,
         "max_length": max_length,
@@ -158,7 +179,7 @@ def mask(
     as_json: options.Json = False,
 ) -> None:
     """Show what a masking strategy hides in a file. --set also takes masking.options.NAME."""
-    from ernie_kit.config import parse_assignments
+    from ernie_kit.recipes import parse_assignments
 
     prefix = "masking.options."
     own = parse_assignments(
@@ -203,6 +224,24 @@ def link(
         (show_lines if as_json else show_links)(documents)
 
 
+@app.command("import")
+@reported
+def import_model(
+    checkpoint: Annotated[Path, Argument(help="The folder ernie_base.", metavar="FOLDER")],
+    vectors: Annotated[Path, Option(help="The folder kg_embed.", metavar="FOLDER")],
+    out: options.Out,
+    names: options.Names = None,
+    graph: options.OptionalGraph = None,
+    titles: options.Titles = None,
+    corpus: options.Corpus = None,
+) -> None:
+    """Turn Tsinghua ERNIE's released checkpoint and vectors into a model that reads raw text."""
+    ernie_kit.import_model(
+        checkpoint, vectors, out, names=names, graph=graph, titles=titles, corpus=corpus or ()
+    )
+    console.print(f"The model is in {out}")
+
+
 @app.command()
 @reported
 def demo(out: options.Out = Path("demo-run")) -> None:
@@ -224,7 +263,8 @@ def _program() -> str:
 
 
 def _corpus_settings(assignments: list[str] | None, **named: Any) -> dict[str, Any]:
-    from ernie_kit.config import CorpusConfig, given, parse, parse_assignments
+    from ernie_kit.config import CorpusConfig, given, parse
+    from ernie_kit.recipes import parse_assignments
 
     values = parse_assignments(assignments or [])
     if foreign := [key for key in values if not key.startswith("corpus.")]:

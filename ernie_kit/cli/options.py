@@ -23,6 +23,10 @@ _GRAPH = Option(
 Graph = Annotated[str, _GRAPH]
 OptionalGraph = Annotated[str | None, _GRAPH]
 Titles = Annotated[Path | None, Option(help="page title<TAB>id, to resolve hyperlinks.", metavar="FILE")]
+Vectors = Annotated[
+    Path | None,
+    Option(help="Entity vectors, from `kg train` or in Tsinghua ERNIE's files.", metavar="FOLDER"),
+]
 Language = Annotated[str | None, Option(help="Of the labels of RDF and Wikidata.", show_default="en")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Whether a table of triples has one.")]
 Spacy = Annotated[

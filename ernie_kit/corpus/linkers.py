@@ -28,10 +28,14 @@ def load_linker(folder: PathLike, kind: str | None = None) -> Linker:
         raise InputError(
             f"{folder} has no linker. `prepare` and `pretrain` save one when given --graph or --titles."
         )
-    saved = read_manifest(found[0] / "linker.json", VERSION)["kind"]
-    if ":" in saved and saved != kind:
+    linker: Linker = load_plugin(GROUP, saved_kind(found[0], kind)).load(found[0])
+    return linker
+
+
+def saved_kind(folder: Path, allowed: str | None = None) -> str:
+    saved: str = read_manifest(folder / "linker.json", VERSION)["kind"]
+    if ":" in saved and saved != allowed:
         raise InputError(
             f"{folder}'s linker runs the code '{saved}'. To allow that, add --set corpus.linker={saved}"
         )
-    linker: Linker = load_plugin(GROUP, saved).load(found[0])
-    return linker
+    return saved

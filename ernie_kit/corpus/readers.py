@@ -14,6 +14,7 @@ from xopen import xopen
 
 from ernie_kit.config import CorpusConfig
 from ernie_kit.corpus import mediawiki
+from ernie_kit.corpus.records import whole_characters
 from ernie_kit.progress import log
 from ernie_kit.text.document import Document, Span
 from kg.errors import InputError
@@ -29,7 +30,6 @@ _ANCHOR = re.compile(
 _EXTERNAL = re.compile(r"(https?|ftp|mailto|tel|javascript)(:|%3A)|//|#|%23")
 _ESCAPE = re.compile(r"&(?:amp|lt|gt|quot);")
 _JSON_OBJECT = re.compile(r'\s*\{\s*"')
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can hold half of an emoji; UTF-8 cannot.
 _LONGEST_BLOCK = 1_000_000
 _OTHER_FORMATS = {".csv", ".tsv", ".xml", ".html", ".htm", ".xlsx", ".docx", ".pdf", ".zip", ".tar", ".tgz"}
 
@@ -168,7 +168,7 @@ def _from_record(record: Any, config: CorpusConfig, place: str) -> Document:
     text = "" if record[text_field] is None else record[text_field]
     if not isinstance(text, str):
         raise InputError(f"{place}: '{text_field}' holds {type(text).__name__}, not text.")
-    text = _HALF_CHARACTER.sub("\ufffd", text)
+    text = whole_characters(text)
     if config.spans:
         entities = _spans(record.get("entities") or record.get("spans"), text, place)
         phrases = _spans(record.get("phrases"), text, place)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ernie_kit.config import CorpusConfig
 from ernie_kit.corpus.files import corpus_files
-from ernie_kit.corpus.linkers import GROUP
+from ernie_kit.corpus.linkers import GROUP, load_linker
 from ernie_kit.corpus.readers import in_groups, read_documents, read_redirects
 from ernie_kit.folders import digest
 from ernie_kit.progress import log
@@ -51,10 +51,15 @@ class Source:
     """Without a `base`, the vocabulary is learned from the corpus. `out` is never read as part of it."""
 
     def __init__(
-        self, config: CorpusConfig, base: str | None, out: Path | None = None, graph: Graph | None = None
+        self,
+        config: CorpusConfig,
+        base: str | None,
+        out: Path | None = None,
+        graph: Graph | None = None,
+        linker: Path | None = None,
     ) -> None:
-        """`graph` stands in for that of the config."""
-        self.config, self._base, self._graph = config, base, graph
+        """`graph` stands in for that of the config, and a saved `linker` for one that it would build."""
+        self.config, self._base, self._graph, self._linker = config, base, graph, linker
         others = (out, config.names, config.graph, config.titles)
         self.files = corpus_files(config.paths, exclude=[Path(path) for path in others if path])
         self._encoding = config.names_encoding or config.encoding
@@ -111,6 +116,8 @@ class Source:
 
     def build_linker(self, usage: Source | None = None) -> Linker:
         """A linker for this source's knowledge. It learns from `usage`'s text, or else from this one's."""
+        if self._linker:
+            return load_linker(self._linker, self.config.linker)
         kind, usage = load_plugin(GROUP, self.config.linker or "evidence"), usage or self
         redirects = dict(chain.from_iterable(read_redirects(file, usage.config) for file in usage.files))
         linker: Linker = kind.build(replace(self.knowledge, redirects=redirects), usage.sample(LINKER_SAMPLE))
@@ -140,14 +147,16 @@ class Source:
     def settings(self) -> dict[str, Any]:
         """The settings that shape a store, each file among them by a hash of its content."""
         graph = self.knowledge.graph if self.config.graph else None
+        inherited = digest(*sorted(filter(Path.is_file, self._linker.rglob("*")))) if self._linker else None
         return {
-            "names": _hash(sorted(self._named.items())) if self._named else None,
+            "linker": self.config.linker_kind,
+            "names": _hash(sorted(self._named.items())) if self._named else inherited,
             "graph": _hash([graph.fingerprint, sorted(graph.names.items()), sorted(graph.titles.items())])
             if graph
             else None,
             "titles": _hash(sorted(self.knowledge.titles.items())) if self.config.titles else None,
             "spacy": SpacyPipeline(self.config.spacy).fingerprint if self.config.spacy else None,
-        } | self.config.model_dump(exclude={"paths", "names_encoding", *BY_CONTENT})
+        } | self.config.model_dump(exclude={"paths", "names_encoding", "linker", *BY_CONTENT})
 
     @cached_property
     def fingerprint(self) -> dict[str, Any]:

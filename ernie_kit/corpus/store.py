@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,16 +12,19 @@ from numpy.typing import NDArray
 
 from ernie_kit.corpus.coverage import Coverage
 from ernie_kit.text.marks import SENTENCE_START, Marks, has
+from ernie_kit.text.repeats import mark_repeats
 from kg.errors import InputError
 from kg.manifest import read_manifest
-from masking.spans import Ints
+from masking.spans import Flags, Ints
 
 VERSION = 1
 MANIFEST = "store.json"
 
 
 def _dtypes(id_type: str) -> dict[str, str]:
-    return {"ids": id_type, "marks": "u1", "sentences": "<i8", "documents": "<i8", "mentions": "<i8"}
+    return {"ids": id_type, "marks": "u1", "repeats": "u1"} | dict.fromkeys(
+        ("sentences", "documents", "mentions"), "<i8"
+    )
 
 
 @dataclass(frozen=True)
@@ -29,18 +33,32 @@ class Split:
 
     ids: NDArray[np.unsignedinteger[Any]]
     marks: Marks
+    repeats: NDArray[np.uint8]
+    """See `text.repeats`."""
     sentences: Ints
     """Each sentence's first token, and then the number of tokens."""
     documents: Ints
     """Likewise for documents."""
     mentions: Ints
     """[mentions, 3], in order: first token, end token, and the entity's index in the linker's `entities`."""
+    entity_rows: Ints | None = None
+    """For a knowledge model: the row in its table of each of the linker's `entities`."""
+    held_out: bool = False
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def document_at(self, tokens: Ints) -> Ints:
         return np.searchsorted(self.documents, tokens, side="right") - 1
+
+    @cached_property
+    def first_sentences(self) -> Ints:
+        """Each document's first sentence, and then the number of sentences."""
+        return self.sentences.searchsorted(self.documents)
+
+    def opens_document(self, sentences: Ints) -> Flags:
+        opens: Flags = self.first_sentences[self.first_sentences.searchsorted(sentences)] == sentences
+        return opens
 
 
 @dataclass(frozen=True)
@@ -66,11 +84,13 @@ class Store:
         for split in ("train", "validation"):
             arrays: dict[str, Any] = {}
             for name, dtype in _dtypes(manifest["id_type"]).items():
-                file, size = folder / split / f"{name}.bin", manifest["bytes"][split][name]
+                file, size = folder / split / f"{name}.bin", manifest["bytes"][split].get(name)
                 if not file.is_file() or file.stat().st_size != size:
                     raise InputError(f"{file} is damaged. Delete {folder}, and prepare it again.")
                 arrays[name] = np.asarray(np.memmap(file, dtype, "r")) if size else np.zeros(0, dtype)
-            splits.append(Split(**arrays | {"mentions": arrays["mentions"].reshape(-1, 3)}))
+            splits.append(
+                Split(**arrays | {"mentions": arrays["mentions"].reshape(-1, 3)}, held_out=split != "train")
+            )
         return cls(folder, splits[0], splits[1], Coverage(**manifest["coverage"]), manifest["fingerprint"])
 
     @property
@@ -106,6 +126,7 @@ class SplitWriter:
     def append(self, ids: NDArray[Any], marks: Marks, sizes: Ints, mentions: Ints) -> None:
         """Add documents of the given sizes."""
         self._write(mentions=mentions + np.array([self._tokens, self._tokens, 0]))
+        self._write(repeats=mark_repeats(ids, sizes))
         sentences = self._tokens + np.flatnonzero(has(marks, SENTENCE_START))
         self._write(
             ids=ids, marks=marks, sentences=sentences, documents=self._tokens + np.cumsum(sizes) - sizes

@@ -1,33 +1,77 @@
-"""Self-attention inside each sequence of a flat stream: `softmax(QKᵀ/√d) V`, by the device's best kernel."""
+"""Self-attention inside each sequence of a flat stream, by the device's best kernel."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import groupby
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional
 
-from ernie_kit.model.dropout import keep_mask
+from ernie_kit.model.dense_attention import dense_attention
+from ernie_kit.model.feed import to_device
+
+Attention = Callable[[Tensor, float], Tensor]
+"""From queries, keys and values [tokens, 3, heads, size] and a dropout rate, to [tokens, heads, size]."""
 
 _GROUP_AREA = 512 * 512
 """Sequences of one length share a CPU call up to this many scores a head, so that those stay in the cache."""
 
+_SHORT = 32
+"""Sequences up to this long cost a CPU less in padding than in a call for each length."""
 
-def to_device(array: ArrayLike, device: torch.device) -> Tensor:
-    """A copy that does not make the host wait for the GPU."""
-    tensor = torch.as_tensor(array)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+
+@dataclass(frozen=True)
+class Grid:
+    """Attention on sequences that are padded to [sequences, longest] for this one operation."""
+
+    filled: Tensor
+    cells: Tensor
+    """Where each token lies in the flattened grid."""
+    reach: int = 0
+    ranks: Tensor | None = None
+
+    def pad(self, values: Tensor) -> Tensor:
+        """[tokens, …] to [sequences, longest, …]."""
+        empty = values.new_zeros(self.filled.numel(), *values.shape[1:])
+        return empty.index_copy(0, self.cells, values).view(*self.filled.shape, *values.shape[1:])
+
+    def unpad(self, values: Tensor) -> Tensor:
+        return values.flatten(0, 1).index_select(0, self.cells)
+
+    def __call__(self, qkv: Tensor, rate: float) -> Tensor:
+        query, key, value = self.pad(qkv).permute(2, 0, 3, 1, 4)
+        visible = self.filled[:, None, None]
+        if self.ranks is not None:
+            ranks = self.pad(self.ranks)[:, None]
+            visible = visible & (ranks[:, :, None] <= ranks[..., None])
+        return self.unpad(dense_attention(query, key, value, rate, visible, self.reach).transpose(1, 2))
 
 
 class Sequences:
-    """Where the sequences of a stream lie. What a kernel needs is worked out once, for all layers."""
+    """Attention on sequences laid end to end. What a kernel needs is worked out once, for all layers."""
 
-    def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
-        self.lengths, self.device = lengths, device
+    def __init__(
+        self, lengths: Sequence[int], device: torch.device, reach: int = 0, ranks: Tensor | None = None
+    ) -> None:
+        """With `ranks` [tokens], a token sees only those whose rank is at most its own: UniLM's mask."""
+        self.lengths, self.device, self.reach, self.ranks = lengths, device, reach, ranks
         self.longest = max(lengths)
+
+    def __call__(self, qkv: Tensor, rate: float) -> Tensor:
+        if self.ranks is None:
+            if self.device.type == "cpu" and self.longest > _SHORT:
+                return grouped_attention(qkv, self, rate)
+            if (
+                not self.reach
+                and qkv.dtype == torch.bfloat16
+                and qkv.shape[-1] <= 128
+                and _has_flash(qkv.device)
+            ):
+                return flash_attention(qkv, self, rate)
+        return padded_attention(qkv, self, rate)
 
     @cached_property
     def bounds(self) -> Tensor:
@@ -43,8 +87,8 @@ class Sequences:
         return groups
 
     @cached_property
-    def grids(self) -> list[tuple[Tensor, Tensor]]:
-        """Neighbours padded to [sequences, longest], at most half empty: the filled cells, and where."""
+    def grids(self) -> list[Grid]:
+        """Neighbours padded together, at most half empty."""
         runs: list[list[int]] = []
         longest = tokens = 0
         for length in self.lengths:
@@ -53,54 +97,36 @@ class Sequences:
                 runs.append([])
                 longest = tokens = length
             runs[-1].append(length)
+        ranks = [None] * len(runs) if self.ranks is None else self.ranks.split([sum(run) for run in runs])
         masks = [np.arange(max(run)) < np.array(run)[:, None] for run in runs]
         return [
-            (to_device(mask, self.device), to_device(np.flatnonzero(mask), self.device)) for mask in masks
+            Grid(to_device(mask, self.device), to_device(np.flatnonzero(mask), self.device), self.reach, own)
+            for mask, own in zip(masks, ranks, strict=True)
         ]
 
 
-def attend(qkv: Tensor, sequences: Sequences, dropout: float) -> Tensor:
-    """[tokens, 3, heads, size] to [tokens, heads, size]."""
-    if qkv.device.type == "cpu":
-        return grouped_attention(qkv, sequences, dropout)
-    size = qkv.shape[-1]
-    if qkv.dtype == torch.bfloat16 and size % 8 == 0 and size <= 128 and _has_flash(qkv.device):
-        return flash_attention(qkv, sequences, dropout)
-    return padded_attention(qkv, sequences, dropout)
-
-
-def flash_attention(qkv: Tensor, sequences: Sequences, dropout: float) -> Tensor:
+def flash_attention(qkv: Tensor, sequences: Sequences, rate: float) -> Tensor:
     """FlashAttention's variable-length kernel. torch's public `varlen_attn` wraps it, but has no dropout."""
-    bounds, longest = sequences.bounds, sequences.longest
+    bounds, longest, size = sequences.bounds, sequences.longest, qkv.shape[-1]
+    aligned = functional.pad(qkv, (0, -size % 8)) if size % 8 else qkv
     context: Tensor = torch.ops.aten._flash_attention_forward(
-        *qkv.unbind(1), bounds, bounds, longest, longest, dropout, False, False
+        *aligned.unbind(1), bounds, bounds, longest, longest, rate, False, False, scale=size**-0.5
     )[0]
-    return context
+    return context[..., :size] if size % 8 else context
 
 
-def padded_attention(qkv: Tensor, sequences: Sequences, dropout: float) -> Tensor:
-    """For any other accelerator: pad for this one operation."""
-    parts = qkv.split([len(cells) for _, cells in sequences.grids])
-    contexts = []
-    for part, (filled, cells) in zip(parts, sequences.grids, strict=True):
-        padded = part.new_zeros(filled.numel(), *part.shape[1:]).index_copy(0, cells, part)
-        query, key, value = padded.unflatten(0, filled.shape).permute(2, 0, 3, 1, 4)
-        context = functional.scaled_dot_product_attention(query, key, value, filled[:, None, None], dropout)
-        contexts.append(context.transpose(1, 2).flatten(0, 1).index_select(0, cells))
-    return torch.cat(contexts)
+def padded_attention(qkv: Tensor, sequences: Sequences, rate: float) -> Tensor:
+    parts = qkv.split([len(grid.cells) for grid in sequences.grids])
+    return torch.cat([grid(part, rate) for grid, part in zip(sequences.grids, parts, strict=True)])
 
 
-def grouped_attention(qkv: Tensor, sequences: Sequences, dropout: float) -> Tensor:
+def grouped_attention(qkv: Tensor, sequences: Sequences, rate: float) -> Tensor:
     """For the CPU: a dense call for each group of equally long sequences, so nothing is padded."""
     parts = qkv.split([count * length for count, length in sequences.groups])
     contexts = []
     for part, group in zip(parts, sequences.groups, strict=True):
         query, key, value = part.unflatten(0, group).permute(2, 0, 3, 1, 4)
-        if dropout:
-            weights = (query * query.shape[-1] ** -0.5 @ key.mT).softmax(-1)
-            context = (weights * keep_mask(weights, dropout)) @ value / (1 - dropout)
-        else:
-            context = functional.scaled_dot_product_attention(query, key, value)
+        context = dense_attention(query, key, value, rate, reach=sequences.reach)
         contexts.append(context.transpose(1, 2).flatten(0, 1))
     return torch.cat(contexts)
 

@@ -1,11 +1,20 @@
 """The encoder with its pretraining heads."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ernie_kit.model.encoder import ACTIVATIONS, Encoder
+from ernie_kit.model.encoder import Encoder
+from ernie_kit.model.entity_table import Entities
+from ernie_kit.model.fusion import Aggregator
+from ernie_kit.model.layer import ACTIVATIONS
 from ernie_kit.model.shape import Shape
+from masking.spans import Ints
+
+PARTS = ("token_head", "pooler", "next_sentence_head", "entity_head")
+"""The heads that checkpoints have names for. A base may lack any of them."""
 
 
 class TokenHead(nn.Module):
@@ -32,21 +41,46 @@ class TokenHead(nn.Module):
         return functional.linear(self.norm(self.activation(self.dense(states))), weight, bias)
 
 
+class EntityHead(nn.Module):
+    """`LN(act(W h + b))`, which dEA multiplies by each candidate's vector."""
+
+    def __init__(self, shape: Shape, width: int) -> None:
+        super().__init__()
+        self.activation = ACTIVATIONS[shape.hidden_act]
+        self.dense = nn.Linear(shape.hidden_size, width)
+        self.norm = nn.LayerNorm(width, shape.layer_norm_eps)
+
+    def forward(self, states: Tensor) -> Tensor:
+        query: Tensor = self.norm(self.activation(self.dense(states)))
+        return query
+
+
 class Network(nn.Module):
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: Shape, entities: Entities | None = None) -> None:
         """The weights are not set: call `initialize`, or load them."""
         super().__init__()
         self.shape = shape
         with torch.device("meta"):
-            self.encoder = Encoder(shape)
+            self.encoder = Encoder(shape, entities)
             self.token_head = TokenHead(shape)
             self.pooler = nn.Linear(shape.hidden_size, shape.hidden_size)
             self.next_sentence_head = nn.Linear(shape.hidden_size, 2)
+            self.entity_head = EntityHead(shape, shape.fusion.width) if shape.fusion else None
+        self.heads = nn.ModuleDict()
+        """Each objective's or task's own."""
         self.to_empty(device="cpu")
+
+    @property
+    def device(self) -> torch.device:
+        return self.pooler.weight.device
+
+    @property
+    def entities(self) -> Entities | None:
+        return self.encoder.entity_table.entities if self.encoder.entity_table else None
 
     @torch.no_grad()
     def initialize(self, seed: int, part: str = "") -> "Network":
-        """BERT's random start, for the whole network or one named part."""
+        """BERT's random start, for the whole network or one named part, with the entity stream closed."""
         generator = torch.Generator().manual_seed(seed)
         for name, parameter in self.get_submodule(part).named_parameters():
             if name.endswith("bias"):
@@ -55,7 +89,56 @@ class Network(nn.Module):
                 parameter.fill_(1)
             else:
                 parameter.normal_(0, self.shape.initializer_range, generator=generator)
+        for module in self.get_submodule(part).modules():
+            if isinstance(module, Aggregator):
+                module.start_closed()
+            elif isinstance(module, EntityHead):
+                # Against vectors of unit variance, a gain of 1 would give logits of about ±√width.
+                module.norm.weight.fill_(len(module.norm.weight) ** -0.5)
         return self
+
+    @torch.no_grad()
+    def grown(self, shape: Shape, entities: Entities | None, seed: int) -> "Network":
+        """A network of another shape that holds all of these weights that it can."""
+        if shape == self.shape and entities is self.entities:
+            return self
+        grown, known = Network(shape, entities).initialize(seed), self.state_dict()
+        embeddings = grown.encoder.embeddings
+        if embeddings.tasks is not None:
+            embeddings.tasks.weight.zero_()
+        for name, parameter in grown.state_dict().items():
+            if name in known:
+                parameter[: len(known[name])] = known[name]
+        # A new segment starts as the last known one, and a new task as the first.
+        embeddings.segments.weight[self.shape.type_vocab_size :] = self.encoder.embeddings.segments.weight[-1]
+        if embeddings.tasks is not None and (tasks := self.encoder.embeddings.tasks) is not None:
+            embeddings.tasks.weight[len(tasks.weight) :] = tasks.weight[0]
+        return grown
+
+    def add_head(self, name: str, head: nn.Module, saved: Mapping[str, Tensor]) -> bool:
+        """Add a head, with its weights among those `saved` if they fit. Returns whether they did."""
+        key = _key(name)
+        self.heads[key] = head
+        own = {part: saved.get(f"{key}.{part}") for part in head.state_dict()}
+        fits = all(
+            tensor is not None and tensor.shape == head.state_dict()[part].shape
+            for part, tensor in own.items()
+        )
+        if fits:
+            head.load_state_dict(own)
+        return fits
+
+    def head(self, name: str) -> nn.Module:
+        return self.heads[_key(name)]
+
+    def pool(self, states: Tensor) -> Tensor:
+        """[CLS] states to what a sentence-level head reads."""
+        return torch.tanh(self.pooler(states))
+
+    def predict_entities(self, states: Tensor, candidates: Ints) -> Tensor:
+        """[targets, width] to logits over those rows of the entity table."""
+        assert self.entity_head and self.encoder.entity_table
+        return functional.linear(self.entity_head(states), self.encoder.entity_table(candidates))
 
     def predict_tokens(self, states: Tensor) -> Tensor:
         """[targets, width] to logits over the vocabulary, and on a GPU over up to 63 impossible entries."""
@@ -66,5 +149,10 @@ class Network(nn.Module):
 
     def predict_next_sentence(self, states: Tensor) -> Tensor:
         """[CLS] states to logits: 0 is the true continuation, as in `transformers`."""
-        logits: Tensor = self.next_sentence_head(torch.tanh(self.pooler(states)))
+        logits: Tensor = self.next_sentence_head(self.pool(states))
         return logits
+
+
+def _key(name: str) -> str:
+    """A module's name may hold no dot, and be no attribute of `ModuleDict`. A plugin's may."""
+    return f"{name.replace('.', '/')}_head"

@@ -1,5 +1,7 @@
 """What an encoder is, before it has weights."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kg.errors import InputError
@@ -13,10 +15,48 @@ SIZES = {
 }
 """Layers and width. Heads are 64 wide, and the feed-forward block is four times the width."""
 
+LAYER_TYPES = ("sim", "mix", "norm", "paper")
+"""A plain layer; the released code's aggregators, without and with entity attention; the paper's."""
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """Tsinghua ERNIE's entity stream."""
+
+    layers: tuple[str, ...]
+    """One of `LAYER_TYPES` for each layer."""
+    width: int
+    heads: int
+
+    @classmethod
+    def lay_out(
+        cls, layout: str | Sequence[str], depth: int, width: int, heads: int | None = None
+    ) -> "Fusion":
+        """`released` and `paper` give the upper half to aggregators: 5 + 1 + 6 and 6 + 6 of twelve layers."""
+        named = {
+            "released": ["mix", *["norm"] * (depth // 2)],
+            "paper": ["paper"] * max(depth // 2, 1),
+        }
+        layers = (["sim"] * depth + named[layout])[-depth:] if isinstance(layout, str) else list(layout)
+        if len(layers) != depth or not set(layers) <= set(LAYER_TYPES) or set(layers) == {"sim"}:
+            raise InputError(
+                f"fusion.layers needs one of {', '.join(LAYER_TYPES)} for each of the model's {depth} "
+                f"layers, and not only sim. It has {', '.join(layers)}."
+            )
+        heads = heads or math.gcd(4, width)
+        if width % heads:
+            raise InputError(f"fusion.heads = {heads} does not divide the entity width, {width}.")
+        return cls(tuple(layers), width, heads)
+
+    @property
+    def has_row_slot(self) -> bool:
+        """In the released code [CLS] owns an entity slot, whose input is zero."""
+        return not set(self.layers) <= {"sim", "paper"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Shape:
-    """The fields have the names and defaults of `transformers`' BERT and ERNIE configs."""
+    """Up to `tie_word_embeddings`, the names and defaults are those of `transformers`' BERT and ERNIE."""
 
     vocab_size: int
     hidden_size: int
@@ -35,6 +75,16 @@ class Shape:
     initializer_range: float = 0.02
     pad_token_id: int | None = 0
     tie_word_embeddings: bool = True
+    task_names: tuple[str, ...] = ()
+    """The objective behind each task embedding."""
+    relative_reach: int = 0
+    """If not 0, NEZHA's relative positions, clipped at this distance, take the place of absolute ones."""
+    fusion: Fusion | None = None
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether `transformers` has a class for it."""
+        return not self.fusion and not self.relative_reach
 
     @classmethod
     def named(cls, size: str, vocab_size: int) -> "Shape":

@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.random import Generator
 from torch import Tensor
-from torch.nn import functional
 
 from ernie_kit.corpus.store import Split
 from ernie_kit.model.network import Network
-from ernie_kit.objectives.contract import Setting, Targets
+from ernie_kit.objectives.contract import Objective, Targets
 from ernie_kit.objectives.rows import SPECIAL_TOKENS, Rows
 from masking.spans import Flags, Ints, Spans, lengths
 
@@ -18,7 +17,7 @@ LENGTH_SLACK = 4
 """How many tokens a decoy's length may be off."""
 
 
-class NextSentence:
+class NextSentence(Objective):
     """Cut each row at a sentence, and tell its true rest (0) from another document's text (1), half and half.
 
     A decoy is whole sentences, about as long as the true rest, and never a document's opening, so neither
@@ -26,14 +25,11 @@ class NextSentence:
     """
 
     rearranges = True
-    heads: tuple[str, ...] = ("pooler", "next_sentence_head")
+    parts = ("pooler", "next_sentence_head")
+    segments = 2
 
-    def __init__(self, setting: Setting) -> None:
-        self._setting = setting
-
-    def obstacle(self, split: Split) -> str | None:
-        if self._setting.shape.type_vocab_size < 2:
-            return "the base has one segment type"
+    def obstacle(self) -> str | None:
+        split = self.setting.train
         if len(split.documents) <= 2:
             return "the corpus is one document, and a false continuation must come from another"
         document = split.document_at(np.random.default_rng(0).integers(len(split), size=1000))
@@ -46,7 +42,7 @@ class NextSentence:
         split, (start, end) = rows.split, rows.spans.T
         first, last = split.sentences.searchsorted(start, "right"), split.sentences.searchsorted(end)
         cut = split.sentences[rng.integers(first, np.maximum(last, first + 1))]
-        room = self._setting.max_length - SPECIAL_TOKENS - (cut - start)
+        room = self.setting.max_length - SPECIAL_TOKENS - (cut - start)
         rests = np.stack([cut, end], axis=1)
         decoys, found = _decoys(split, rests, room, rng)
         paired = (first < last) & found
@@ -55,14 +51,11 @@ class NextSentence:
         heads = np.stack([start, np.where(paired, cut, end)], axis=1)
         spans = np.stack([heads, np.where(fake[:, None], decoys, rests)], axis=1)
         present = np.stack([np.ones_like(paired), paired], axis=1)
-        rows = Rows.gather(split, self._setting.tokenizer, spans[present], np.nonzero(present)[1] == 0)
+        rows = Rows.gather(split, self.setting.tokenizer, spans[present], np.nonzero(present)[1] == 0)
         return rows, Targets(rows.starts[paired], fake[paired].astype(np.int64))
 
-    @staticmethod
-    def loss(network: Network, states: Tensor, labels: Tensor) -> Tensor:
-        return functional.cross_entropy(
-            network.predict_next_sentence(states).float(), labels, reduction="sum"
-        )
+    def logits(self, network: Network, states: Tensor, targets: Targets) -> Tensor:
+        return network.predict_next_sentence(states)
 
 
 def _decoys(split: Split, rests: Spans, room: Ints, rng: Generator) -> tuple[Spans, Flags]:

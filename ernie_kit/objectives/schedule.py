@@ -1,61 +1,165 @@
 """Which objectives run at each step."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
 
-from ernie_kit.config import Recipe
-from ernie_kit.corpus.store import Split
+from ernie_kit.config import Recipe, StageConfig
+from ernie_kit.objectives import budgets
+from ernie_kit.objectives.budgets import Steps
 from ernie_kit.objectives.contract import Objective, Setting
+from ernie_kit.objectives.mlm import MaskedTokens
 from ernie_kit.progress import log
 from kg.errors import InputError
 from masking import load_plugin
+from masking.spans import Ints
+
+GROUP = "ernie_kit.objectives"
 
 
 @dataclass(frozen=True)
 class Stage:
-    steps: int
+    leads: Steps
+    """The steps that each objective leads. The lead sets the task embedding."""
+    teams: dict[str, dict[str, Objective]]
+    """For each lead, the objectives that share its forward pass, itself first."""
     strategy: str
-    objectives: dict[str, Objective]
-    """They share each forward pass. The first leads: the stage's steps are counted under its name."""
+    entities: bool = True
+    """Whether a knowledge model is shown its entities."""
+
+    @property
+    def steps(self) -> int:
+        return sum(self.leads.values())
+
+    @cached_property
+    def turns(self) -> Ints:
+        return budgets.interleave(list(self.leads.values()))
 
 
 @dataclass(frozen=True)
 class Schedule:
     stages: list[Stage]
+    objectives: dict[str, Objective]
 
     @classmethod
-    def plan(cls, recipe: Recipe, setting: Setting, steps: int, split: Split) -> "Schedule":
-        """Share `steps` between the recipe's stages, leaving out objectives that the data cannot feed."""
-        kinds = {}
-        for name in filter(recipe.objectives.get, recipe.objectives):
-            kind = load_plugin("ernie_kit.objectives", name)
-            if obstacle := kind(setting).obstacle(split):
-                log.warning("The %s objective is left out: %s.", name, obstacle)
-            else:
-                kinds[name] = kind
-        if not kinds:
-            raise InputError(
-                "No objective is left to train. Give one a weight, such as --set objectives.mlm=1."
-            )
-        if sum(kind.rearranges for kind in kinds.values()) > 1:
-            raise InputError(f"Only one of the objectives {', '.join(kinds)} may lay out the rows.")
-
-        shares = list(accumulate(stage.share for stage in recipe.stages))
-        ends = [round(steps * share / shares[-1]) for share in shares]
+    def plan(cls, setting: Setting, steps: int, known: Sequence[str] = ()) -> "Schedule":
+        """Share `steps` between stages and objectives. Those that are `known` come from an earlier run."""
+        recipe, objectives = setting.recipe, _feedable(setting)
         stages = []
-        for stage, start, end in zip(recipe.stages, [0, *ends], ends, strict=False):
-            masking = setting.masking
-            if stage.strategy not in (None, masking.strategy):
-                masking = masking.model_copy(update={"strategy": stage.strategy, "options": {}})
-            objectives = {name: kind(replace(setting, masking=masking)) for name, kind in kinds.items()}
-            stages.append(Stage(end - start, masking.strategy, objectives))
-        return cls(stages)
+        introduced = {name for name in known if name in objectives}
+        if setting.shape.fusion and recipe.scratch and (opening := int(steps * recipe.fusion.text_share)):
+            # Fusing from a random start stalls the language model.
+            plain = {name: task for name, task in objectives.items() if not task.needs_entities}
+            if lead := next(iter(plain), None):
+                teams = {lead: _team(lead, plain, recipe, set())}
+                stages.append(Stage({lead: opening}, teams, recipe.masking.strategy, entities=False))
+                steps -= opening
+        for leads, strategy in _stage_steps(
+            recipe, objectives, steps, [n for n in objectives if n in introduced]
+        ):
+            introduced |= leads.keys()
+            leads, own = (
+                {name: count for name, count in leads.items() if count},
+                _masking_by(strategy, objectives),
+            )
+            teams = {lead: _team(lead, own, recipe, introduced) for lead in leads}
+            if leads:
+                stages.append(Stage(leads, teams, strategy or recipe.masking.strategy))
+        return cls(stages, objectives)
 
-    def at(self, step: int) -> Stage:
-        """The stage of a step, counted from 0."""
-        return self.stages[bisect_right(list(accumulate(stage.steps for stage in self.stages)), step)]
+    @cached_property
+    def ends(self) -> list[int]:
+        return list(accumulate(stage.steps for stage in self.stages))
 
     @property
-    def heads(self) -> set[str]:
-        return {head for stage in self.stages for task in stage.objectives.values() for head in task.heads}
+    def trained(self) -> list[str]:
+        """The objectives that some step runs."""
+        teams = [team for stage in self.stages for team in stage.teams.values()]
+        return [name for name in self.objectives if any(name in team for team in teams)]
+
+    def at(self, step: int) -> tuple[Stage, str]:
+        """The stage and the lead objective of a step, counted from 0."""
+        index = bisect_right(self.ends, step)
+        stage = self.stages[index]
+        return stage, list(stage.leads)[stage.turns[step - self.ends[index]]]
+
+
+def _feedable(setting: Setting) -> dict[str, Objective]:
+    recipe, objectives = setting.recipe, {}
+    for name in filter(recipe.objectives.get, recipe.objectives):
+        objective = load_plugin(GROUP, name)(replace(setting, name=name))
+        if not (obstacle := objective.obstacle()):
+            objectives[name] = objective
+        elif name in recipe.optional:
+            log.warning("The %s objective is left out: %s.", name, obstacle)
+        else:
+            raise InputError(f"The {name} objective cannot be trained: {obstacle}.")
+    if not objectives:
+        raise InputError("No objective is left to train. Give one a weight, such as --set objectives.mlm=1.")
+    return objectives
+
+
+def _stage_steps(
+    recipe: Recipe, objectives: dict[str, Objective], steps: int, known: list[str]
+) -> list[tuple[Steps, str | None]]:
+    """Each stage's lead steps, and its own masking strategy."""
+    kind, written = recipe.schedule.kind, recipe.stages
+    if recipe.written_steps:
+        counts = iter(
+            budgets.apportion(steps, [count for stage in written for count in stage.steps.values()])
+        )
+        return [({name: next(counts) for name in stage.steps}, stage.strategy) for stage in written]
+    weights = {name: recipe.schedule.budgets.get(name, 1.0) for name in objectives}
+    if kind in ("joint", "multitask"):
+        if kind == "joint":
+            first, partner = next(iter(objectives)), _partner(objectives)
+            weights = {
+                n: w for n, w in weights.items() if n == first or (objectives[n].rearranges and n != partner)
+            }
+        sizes = budgets.apportion(steps, [stage.share for stage in written])
+        return [
+            (budgets.share_out(size, weights), stage.strategy)
+            for size, stage in zip(sizes, written, strict=True)
+        ]
+    if written != [StageConfig()]:
+        raise InputError(
+            f"A {kind} schedule makes its own stages. To write them yourself, give each its `steps`."
+        )
+    if weights.keys() <= set(known):
+        raise InputError(
+            f"{recipe.from_run} has learned all of these tasks. Add one, such as --relevance FILE or --set "
+            "objectives.NAME=1. To train it further as it is, give its model as --base."
+        )
+    replay = 0 if kind == "sequential" else recipe.schedule.replay
+    return [(leads, None) for leads in budgets.continual(steps, weights, replay, known)]
+
+
+def _partner(objectives: dict[str, Objective]) -> str | None:
+    """In a joint schedule, the one that lays out the rows of the first objective's steps."""
+    return next((name for name, objective in objectives.items() if objective.rearranges), None)
+
+
+def _team(
+    lead: str, objectives: dict[str, Objective], recipe: Recipe, introduced: set[str]
+) -> dict[str, Objective]:
+    names = [name for name, objective in objectives.items() if not objective.rearranges]
+    if recipe.schedule.kind == "sequential":
+        names = []
+    elif recipe.schedule.kind != "joint" or recipe.written_steps:
+        names = [name for name in names if name in introduced]
+    elif not objectives[lead].rearranges:
+        names = [name for name in objectives if name in names or name == _partner(objectives)]
+    return {name: objectives[name] for name in [lead, *names]}
+
+
+def _masking_by(strategy: str | None, objectives: dict[str, Objective]) -> dict[str, Objective]:
+    changed = dict(objectives)
+    for name, objective in objectives.items():
+        recipe = objective.setting.recipe
+        if isinstance(objective, MaskedTokens) and strategy not in (None, recipe.masking.strategy):
+            masking = recipe.masking.model_copy(update={"strategy": strategy, "options": {}})
+            setting = replace(objective.setting, recipe=recipe.model_copy(update={"masking": masking}))
+            changed[name] = type(objective)(setting)
+    return changed

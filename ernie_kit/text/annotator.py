@@ -13,6 +13,7 @@ from ernie_kit.text.document import Document, Span
 from ernie_kit.text.encoding import Encoding
 from ernie_kit.text.entities import NameFinder, proper_nouns
 from ernie_kit.text.marks import (
+    CAPITAL,
     ENTITY,
     PHRASE,
     SENTENCE_START,
@@ -95,7 +96,7 @@ class Annotator:
         kept = first_come(spans, len(encoding))
 
         marks = TEXT + WORD_START * encoding.word_starts + SENTENCE_START * encoding.sentence_starts
-        marks = marks.astype(np.uint8)
+        marks = (marks + CAPITAL * encoding.capitals).astype(np.uint8)
         sources: Counter[str] = Counter()
         for index, (name, level, _) in enumerate(found):
             won = spans[kept & (source == index)]

@@ -8,6 +8,7 @@ import numpy as np
 import sentencex
 
 from ernie_kit.text.pieces import GAP
+from kg.characters import CAPITAL, kinds, to_codes
 from masking.spans import Flags, Ints, Spans, lengths
 
 # A line break ends a sentence, unless the line was only wrapped.
@@ -42,6 +43,13 @@ class Encoding:
     @property
     def word_ids(self) -> Ints:
         return np.cumsum(self.word_starts) - 1
+
+    @property
+    def capitals(self) -> Flags:
+        """Whether a token opens a word with a capital."""
+        firsts = to_codes(self.text + " ").take(self.offsets[:, 0], mode="clip")
+        capitals: Flags = self.word_starts & (kinds(firsts) == CAPITAL)
+        return capitals
 
     @cached_property
     def text_bounds(self) -> Ints:

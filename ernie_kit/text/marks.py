@@ -22,6 +22,8 @@ ENTITY = 8
 PHRASE = 16
 SPAN_START = 32
 SPAN_END = 64
+CAPITAL = 128
+"""On the first token of a word that begins with a capital in the raw text."""
 
 
 def has(marks: Marks, bits: int) -> Flags:

@@ -1,75 +1,82 @@
 """A step's input and targets, and its losses."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 from numpy.random import Generator
 from torch import Tensor
 
-from ernie_kit.model.attention import to_device
+from ernie_kit.model.feed import Feed, to_device
 from ernie_kit.model.network import Network
 from ernie_kit.objectives.contract import Objective, Targets
 from ernie_kit.objectives.rows import Rows
-from masking.spans import Ints
 
-Loss = Callable[[Network, Tensor, Tensor], Tensor]
+
+class Scorer(Protocol):
+    """An objective, or a downstream task."""
+
+    def loss(self, network: Network, states: Tensor, targets: Targets) -> Tensor: ...
 
 
 @dataclass(frozen=True)
 class Batch:
-    """A flat stream of sequences, with each objective's targets and loss."""
-
-    ids: Ints
-    segments: Ints
-    lengths: Ints
+    feed: Feed
     targets: dict[str, Targets]
-    losses: Mapping[str, Loss]
+    scorers: Mapping[str, Scorer]
     shares: dict[str, float] = field(default_factory=dict)
     """The objectives' tallies, as shares of the text tokens."""
 
     @classmethod
-    def build(cls, rows: Rows, objectives: Mapping[str, Objective], rng: Generator) -> "Batch":
+    def build(cls, rows: Rows, objectives: Mapping[str, Objective], rng: Generator, task: int = 0) -> "Batch":
         targets = {}
         for name in sorted(objectives, key=lambda name: not objectives[name].rearranges):
             rows, targets[name] = objectives[name].build(rows, rng)
-        losses = {name: objective.loss for name, objective in objectives.items()}
         targets = {name: targets[name] for name in objectives}
-        text = max(int(np.count_nonzero(rows.marks)), 1)
+        text = max(len(rows.text), 1)
         shares = {key: count / text for built in targets.values() for key, count in built.tally.items()}
-        return cls(rows.ids, rows.segments, rows.lengths, targets, losses, shares)
+        return cls(rows.feed(task), targets, objectives, shares)
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self.feed)
+
+    def with_entities(self, entities: np.ndarray | None) -> "Batch":
+        return replace(self, feed=replace(self.feed, entities=entities))
 
     def split(self, parts: int) -> list["Batch"]:
         """At most `parts` micro-batches of whole sequences, about equally long."""
-        bounds = np.append(0, np.cumsum(self.lengths))
+        bounds = np.append(self.feed.starts, len(self))
         cuts = np.unique(bounds.searchsorted(np.linspace(0, len(self), parts + 1)))
         return [
             Batch(
-                self.ids[bounds[first] : bounds[last]],
-                self.segments[bounds[first] : bounds[last]],
-                self.lengths[first:last],
+                self.feed.rows(first, last),
                 {name: targets.within(bounds[first], bounds[last]) for name, targets in self.targets.items()},
-                self.losses,
+                self.scorers,
             )
             for first, last in pairwise(cuts)
         ]
 
-    def summed_losses(self, network: Network) -> dict[str, Tensor]:
-        """Each objective's loss, summed over its targets: 0 if it has none."""
-        device = next(network.parameters()).device
-        wanted = np.concatenate([targets.positions for targets in self.targets.values()])
-        states = network.encoder(
-            to_device(self.ids, device),
-            self.lengths.tolist(),
-            to_device(self.segments, device),
-            wanted=to_device(wanted, device),
-        )
-        parts = states.split([len(targets) for targets in self.targets.values()])
+    def states(self, network: Network) -> dict[str, Tensor]:
+        """The states of each scorer's targets. A token that several want is computed once."""
+        needed = np.zeros(len(self), dtype=bool)
+        for targets in self.targets.values():
+            needed[targets.positions] = True
+        wanted, place = np.flatnonzero(needed), np.cumsum(needed) - 1
+        states = network.encoder(self.feed, to_device(wanted, network.device)).tokens
         return {
-            name: self.losses[name](network, part, to_device(targets.labels, device))
-            for (name, targets), part in zip(self.targets.items(), parts, strict=True)
+            name: states
+            if len(targets) == len(wanted)
+            else states.index_select(0, to_device(place[targets.positions], network.device))
+            for name, targets in self.targets.items()
+        }
+
+    def summed_losses(self, network: Network) -> dict[str, Tensor]:
+        """Each scorer's loss, summed over its targets: 0 if it has none."""
+        return {
+            name: self.scorers[name].loss(network, states, self.targets[name])
+            if len(states)
+            else states.float().sum()
+            for name, states in self.states(network).items()
         }

@@ -13,7 +13,7 @@ FEWEST_STEPS = 100
 def row_length(given: TrainingConfig, shape: Shape) -> int:
     positions = shape.max_position_embeddings
     max_length = given.max_length or min(512, positions, given.batch_tokens or 512)
-    if max_length > positions:
+    if max_length > positions and not shape.relative_reach:
         raise InputError(f"--max-length {max_length} is more than the model's {positions} positions.")
     if given.batch_tokens and given.batch_tokens < max_length:
         raise InputError(

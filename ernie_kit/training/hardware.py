@@ -35,6 +35,11 @@ class Hardware:
     def is_cpu(self) -> bool:
         return self.device.type == "cpu"
 
+    @property
+    def inference_tokens(self) -> int:
+        """The size of a batch that needs no gradient. A CPU's should stay in its cache."""
+        return 2048 if self.is_cpu else 32_768
+
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +41,8 @@ class Loop:
     seed: int
     micro_batches: int
     log_every: int
-    validate_every: int
+    validate_at: Container[int]
+    """The steps, counted from 1, after which to validate. The last always is."""
     save_every: int | None
 
     def run(self, folder: Path, metrics: Metrics) -> None:
@@ -52,7 +53,7 @@ class Loop:
         if first := checkpoints.restore():
             log.info("Resuming after step %s.", f"{first:,}")
         metrics.rewind(first)
-        opening = {} if first else _under("before", self.validate())
+        opening = {} if first else _as_before(self.validate())
 
         # The counter stays on the device and is read only when logging, so the host can run ahead of a GPU.
         sound_steps = torch.tensor(first, device=self.hardware.device)
@@ -74,13 +75,11 @@ class Loop:
                     if self.save_every
                     else time.monotonic() > saved_at + SAVE_SECONDS
                 )
-                validate = step == steps or step % self.validate_every == 0
+                validate = step == steps or step in self.validate_at
                 if step == 1 or step % self.log_every == 0 or validate or overdue or signals:
                     record = {"step": step} | {name: figure.item() for name, figure in figures.items()}
                     record |= {"lr": self.rates.at(step - 1)} | pace.report() | batch.shares
-                    record |= (opening if step == 1 else {}) | _under(
-                        "validation", self.validate() if validate else {}
-                    )
+                    record |= (opening if step == 1 else {}) | (self.validate() if validate else {})
                     self._require_finite(int(sound_steps), record)
                     metrics.write(record)
                     show(step, _status(record, steps))
@@ -107,11 +106,13 @@ class Loop:
                     name: loss / max(counts[name], 1)
                     for name, loss in part.summed_losses(self.network).items()
                 }
-            self._weighted(losses).backward()
+            if (total := self._weighted(losses)).requires_grad:  # Not so with no target and a frozen encoder.
+                total.backward()
             for name, loss in losses.items():
                 means[name] += loss.detach()
 
         norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.clip, foreach=True)
+        norm = norm.to(self.hardware.device)
         for group in optimizer.param_groups:
             group["lr"] = self.rates.at(index)
         optimizer.step()
@@ -150,8 +151,8 @@ class Pace:
         return {"tokens_per_second": self._tokens / seconds, "data_wait": self._waited / seconds}
 
 
-def _under(group: str, figures: Record) -> Record:
-    return {f"{group}/{name}": figure for name, figure in figures.items()}
+def _as_before(figures: Record) -> Record:
+    return {f"before/{name.removeprefix('validation/')}": figure for name, figure in figures.items()}
 
 
 def _status(record: Record, steps: int) -> str:

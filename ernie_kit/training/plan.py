@@ -1,12 +1,18 @@
 """A recipe worked out against its data: every setting known, and every step's batch defined."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
+import torch
 
 from ernie_kit.config import Recipe
+from ernie_kit.corpus.loose_text import mark_texts
 from ernie_kit.corpus.store import Store
+from ernie_kit.model.network import Network
+from ernie_kit.model.shape import Shape
 from ernie_kit.objectives.contract import Setting
 from ernie_kit.objectives.rows import Rows
 from ernie_kit.objectives.schedule import Schedule
@@ -16,6 +22,9 @@ from ernie_kit.training.batches import Batch
 from ernie_kit.training.hardware import Hardware
 from ernie_kit.training.inputs import Inputs
 from ernie_kit.training.passages import PassageOrder, cut_passages
+from ernie_kit.training.run import Run
+from kg.errors import InputError
+from masking.spans import lengths
 
 SCANT = 0.005
 """A level that covers less of the corpus than this is worth a warning."""
@@ -30,38 +39,104 @@ _REMEDIES = {
 class Plan:
     recipe: Recipe
     """With the derived settings filled in."""
+    inputs: Inputs
     store: Store
     setting: Setting
     schedule: Schedule
     hardware: Hardware
     steps: int
     batch_tokens: int
+    learned: Sequence[str]
+    """The entities that get a vector of their own to train."""
 
     @classmethod
     def make(cls, recipe: Recipe, inputs: Inputs, store: Store, hardware: Hardware) -> "Plan":
-        scratch = bool(recipe.scratch)
+        asked = recipe.training.model_copy(
+            update={"steps": recipe.training.steps or recipe.written_steps or None}
+        )
         training = defaults.derive(
-            recipe.training, inputs.shape, len(store.train), scratch=scratch, cpu=hardware.is_cpu
+            asked, inputs.shape, len(store.train), scratch=bool(recipe.scratch), cpu=hardware.is_cpu
         )
         assert training.max_length and training.steps and training.batch_tokens
         recipe = recipe.model_copy(update={"training": training, "corpus": inputs.corpus_config})
-        setting = Setting(inputs.tokenizer, inputs.shape, recipe.masking, training.max_length)
-        schedule = Schedule.plan(recipe, setting, training.steps, store.train)
-        return cls(recipe, store, setting, schedule, hardware, training.steps, training.batch_tokens)
+
+        rows, learned = None, list[str]()
+        if inputs.entities and (linker := inputs.linker(store)):
+            rows, learned = inputs.entities.assign(linker.entities, store.train)
+            train, validation = (
+                replace(split, entity_rows=rows) for split in (store.train, store.validation)
+            )
+            store = replace(store, train=train, validation=validation)
+        annotator = cache(lambda: inputs.annotator(store))
+        setting = Setting(
+            inputs.tokenizer,
+            inputs.shape,
+            recipe,
+            training.max_length,
+            store.train,
+            lambda documents: mark_texts(annotator(), rows, documents),
+        )
+        known = Run(Path(recipe.from_run).expanduser()).trained if recipe.from_run else []
+        schedule = Schedule.plan(setting, training.steps, known)
+        return cls(
+            recipe, inputs, store, setting, schedule, hardware, training.steps, training.batch_tokens, learned
+        )
+
+    @cached_property
+    def shape(self) -> Shape:
+        """The base's, with room for the objectives' segments and tasks."""
+        shape, objectives = self.setting.shape, self.schedule.objectives
+        segments = max(shape.type_vocab_size, *(objective.segments for objective in objectives.values()))
+        shape = replace(shape, type_vocab_size=segments)
+        if not self.recipe.model.task_embeddings:
+            return shape
+        names = tuple(dict.fromkeys([*shape.task_names, *objectives]))
+        size = max(len(names), shape.task_type_vocab_size if shape.use_task_id else 0)
+        return replace(
+            shape, model_type="ernie", use_task_id=True, task_type_vocab_size=size, task_names=names
+        )
+
+    @cached_property
+    def tasks(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.shape.task_names)}
 
     @property
-    def stages(self) -> list[dict[str, int]]:
-        """For each stage, `{lead objective: steps}`."""
-        return [{next(iter(stage.objectives)): stage.steps} for stage in self.schedule.stages]
+    def parts(self) -> set[str]:
+        """The built-in heads that the run trains."""
+        return {part for name in self.schedule.trained for part in self.schedule.objectives[name].parts}
+
+    def network(self, folder: Path) -> tuple[Network, list[str]]:
+        """The starting network with the objectives' heads, and its parts that have never been trained."""
+        source = self.inputs.entities
+        entities = source.entities(list(self.learned), folder / "vectors") if source else None
+        network, untrained = self.inputs.network(self.shape, entities)
+        with torch.random.fork_rng([]):
+            torch.manual_seed(self.recipe.training.seed)
+            for name, objective in self.schedule.objectives.items():
+                if (head := objective.make_head()) is not None:
+                    network.add_head(name, head, self.inputs.saved_heads)
+        return network, untrained
+
+    def rows_at(self, step: int) -> Rows:
+        return Rows.gather(self.store.train, self.setting.tokenizer, self._order.at(step))
 
     def batch_at(self, step: int) -> Batch:
-        rows = Rows.gather(self.store.train, self.setting.tokenizer, self._order.at(step))
+        stage, lead = self.schedule.at(step)
         rng = np.random.default_rng([self.recipe.training.seed, step, 3])
-        return Batch.build(rows, self.schedule.at(step).objectives, rng)
+        batch = Batch.build(self.rows_at(step), stage.teams[lead], rng, self.tasks.get(lead, 0))
+        return batch if stage.entities else batch.with_entities(None)
 
     @cached_property
     def _order(self) -> PassageOrder:
         passages = cut_passages(self.store.train, self.setting.max_length)
+        if least := self.recipe.fusion.min_entities:
+            rich = lengths(self.store.train.mentions[:, 0].searchsorted(passages)) >= least
+            if not rich.any():
+                raise InputError(f"No passage has fusion.min_entities = {least} linked mentions.")
+            log.info(
+                "%.0f%% of the passages have %d entities or more, and are used.", 100 * rich.mean(), least
+            )
+            passages = passages[rich]
         return PassageOrder(passages, self.batch_tokens, self.recipe.training.seed)
 
     def describe(self) -> str:
@@ -71,15 +146,23 @@ class Plan:
             f"Plan: {self.steps:,} steps of {self.batch_tokens:,} tokens ({passes:,.2f} passes), rows of "
             f"up to {self.setting.max_length}, peak rate {self.recipe.training.lr:g}, on {self.hardware}",
         ]
-        for stage in self.schedule.stages:
-            lines.append(f"  {stage.steps:,} steps: {' + '.join(stage.objectives)}, {stage.strategy} masking")
+        for number, stage in enumerate(self.schedule.stages, 1):
+            lines.append(
+                f"  Stage {number}, {stage.strategy} masking{'' if stage.entities else ', text only'}"
+            )
+            lines += [
+                f"    {steps:>7,} steps: {' + '.join(stage.teams[lead])}"
+                for lead, steps in stage.leads.items()
+            ]
         return "\n".join(lines)
 
     def warn(self) -> None:
         """Say where the corpus gives less than the recipe expects."""
         used: set[str] = set()
-        for first in np.cumsum([0] + [stage.steps for stage in self.schedule.stages if stage.steps])[:-1]:
-            used |= {key.removeprefix("masked/") for key in self.batch_at(int(first)).shares}
+        for first in [0, *self.schedule.ends[:-1]]:
+            used |= {key.removeprefix("masked/") for key in self.batch_at(first).shares}
+        if idle := [name for name in self.schedule.objectives if name not in self.schedule.trained]:
+            log.warning("The run is too short to give %s a step.", ", ".join(idle))
         for level, remedy in _REMEDIES.items():
             if level in used and (share := sum(self.store.coverage.of(level).values())) < SCANT:
                 fault = f"{level.capitalize()} masking has almost nothing to hide ({share:.2%} of the tokens)"

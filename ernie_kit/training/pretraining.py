@@ -1,5 +1,6 @@
 """`pretrain`: from a recipe to a model folder."""
 
+import json
 import math
 import shutil
 import tempfile
@@ -11,12 +12,17 @@ from typing import Any
 import torch
 from torch._dynamo.exc import BackendCompilerFailed
 
-from ernie_kit.config import MaskingConfig, PathLike, Paths, Recipe, given, load_recipe
+from ernie_kit.config import MaskingConfig, PathLike, Paths, Recipe, given
 from ernie_kit.folders import atomic, claim
+from ernie_kit.model.layer import Dropouts
 from ernie_kit.model.network import Network
-from ernie_kit.model.pretrained import save_pretrained
+from ernie_kit.model.pretrained import save_pretrained, save_tokenizer
+from ernie_kit.objectives.schedule import GROUP
 from ernie_kit.progress import log
+from ernie_kit.recipes import load_recipe, read_yaml
 from ernie_kit.training import defaults
+from ernie_kit.training.continuation import inherited_settings
+from ernie_kit.training.forgetting import forgetting_table
 from ernie_kit.training.hardware import Hardware
 from ernie_kit.training.inputs import Inputs
 from ernie_kit.training.loop import Loop
@@ -24,7 +30,7 @@ from ernie_kit.training.metrics import Metrics, start_trackers, tracker_classes
 from ernie_kit.training.optimizer import Rates
 from ernie_kit.training.plan import Plan
 from ernie_kit.training.run import Run
-from ernie_kit.training.validation import mean_losses, validation_batches
+from ernie_kit.training.validation import validate, validation_batches
 from kg.errors import InputError
 from masking import load_plugin, load_strategy
 
@@ -34,7 +40,12 @@ OPTIONS = {
     "names": "corpus.names",
     "graph": "corpus.graph",
     "titles": "corpus.titles",
+    "vectors": "fusion.vectors",
     "spacy": "corpus.spacy",
+    "relevance": "tasks.relevance",
+    "discourse": "tasks.discourse",
+    "dialogues": "tasks.dialogues",
+    "from_run": "from_run",
     "encoding": "corpus.encoding",
     "text_field": "corpus.text_field",
     "steps": "training.steps",
@@ -78,7 +89,7 @@ def pretrain(
         plan = Plan.make(recipe, inputs, inputs.store(run.folder / "data"), hardware)
         log.info("%s", plan.describe())
         plan.warn()
-        network, untrained = inputs.network()
+        network, untrained = plan.network(run.folder)
         try:
             _train(run, plan, network, untrained, fingerprints)
         except torch.OutOfMemoryError as error:
@@ -91,12 +102,12 @@ def pretrain(
                 f"torch could not compile the layers ({str(error).splitlines()[0]}). "
                 "Run the same command with --set runtime.compile=false."
             ) from error
+        if len(plan.schedule.stages) > 1:
+            with atomic(run.forgetting_file) as draft:
+                draft.write_text(json.dumps(forgetting_table(plan.schedule, run.metrics), indent=2), "utf-8")
         with atomic(run.model) as draft:
-            save_pretrained(network, draft, without=set(untrained) - plan.schedule.heads)
-            inputs.pretrained.model_max_length = min(
-                inputs.pretrained.model_max_length, network.shape.max_position_embeddings
-            )
-            inputs.pretrained.save_pretrained(draft)
+            save_pretrained(network, draft, without=set(untrained) - plan.parts)
+            save_tokenizer(inputs.pretrained, network.shape, draft)
             if plan.store.linker_folder.exists():
                 shutil.copytree(plan.store.linker_folder, draft / "linker")
     return run
@@ -112,15 +123,28 @@ def plan_pretraining(
     **options: Any,
 ) -> dict[str, Any]:
     """What `pretrain` would do: `stages`, the resolved `config` and a `summary`. It leaves `out` alone."""
-    recipe = _recipe(variant, corpus, config, overrides, options)
-    run = Run(Path(out).expanduser())
+    with tempfile.TemporaryDirectory() as scratch:
+        plan = make_plan(variant, corpus, Path(out), Path(scratch), config, overrides, options)
+        plan.warn()
+        stages = [stage.leads for stage in plan.schedule.stages]
+        return {"stages": stages, "config": plan.recipe.model_dump(), "summary": plan.describe()}
+
+
+def make_plan(
+    variant: str,
+    corpus: Paths | None,
+    out: Path,
+    scratch: Path,
+    config: PathLike | None,
+    overrides: Mapping[str, Any] | None,
+    options: Mapping[str, Any],
+) -> Plan:
+    """The plan of a run in `out`, with any raw text prepared in `scratch`."""
+    recipe, run = _recipe(variant, corpus, config, overrides, options), Run(out.expanduser())
     inputs = Inputs(recipe, run.folder)
     if run.is_started:
         recipe = run.resume(recipe, inputs.fingerprints)
-    with tempfile.TemporaryDirectory() as scratch:
-        plan = Plan.make(recipe, inputs, inputs.store(Path(scratch)), Hardware.choose(recipe.runtime))
-        plan.warn()
-        return {"stages": plan.stages, "config": plan.recipe.model_dump(), "summary": plan.describe()}
+    return Plan.make(recipe, inputs, inputs.store(scratch), Hardware.choose(recipe.runtime))
 
 
 def _recipe(
@@ -133,7 +157,12 @@ def _recipe(
     if unknown := options.keys() - OPTIONS.keys():
         raise InputError(f"There is no option '{unknown.pop()}'. The options are {', '.join(OPTIONS)}.")
     keys = {OPTIONS[name]: value for name, value in options.items()} | {"corpus.paths": corpus or None}
-    recipe = load_recipe(variant, config, {**(overrides or {}), **given(keys)})
+    asked = {**(overrides or {}), **given(keys)}
+    recipe = load_recipe(variant, config, asked)
+    if recipe.from_run:
+        written = read_yaml(Path(config)) if config else {}
+        inherited = inherited_settings(Run(Path(recipe.from_run).expanduser()), asked, repr([asked, written]))
+        recipe = load_recipe(variant, config, asked, inherited)
     # A misspelt name should fail now, and not after the corpus has been prepared.
     recipe.masking.load()
     for strategy in filter(None, (stage.strategy for stage in recipe.stages)):
@@ -141,8 +170,8 @@ def _recipe(
     staged = {stage.strategy for stage in recipe.stages}
     if not staged & {None, recipe.masking.strategy} and recipe.masking.strategy != MaskingConfig().strategy:
         raise InputError(f"masking.strategy would do nothing: each stage of {variant} names its own.")
-    for name in recipe.objectives:
-        load_plugin("ernie_kit.objectives", name)
+    for name in [*recipe.objectives, *recipe.schedule.budgets]:
+        load_plugin(GROUP, name)
     tracker_classes(recipe.runtime.trackers)
     return recipe
 
@@ -155,10 +184,13 @@ def _train(
     at_once = runtime.micro_batch_tokens or hardware.micro_batch_tokens(network.shape, recipe.masking.rate)
     network.to(hardware.device)
     if training.dropout is not None:
-        network.encoder.hidden_dropout = network.encoder.attention_dropout = training.dropout
-    objectives = plan.schedule.stages[0].objectives
+        network.encoder.dropouts = Dropouts(training.dropout, training.dropout)
     held_out = validation_batches(
-        plan.store.validation, plan.setting, training.validation_tokens or 0, objectives
+        plan.store.validation,
+        plan.setting,
+        training.validation_tokens or 0,
+        plan.schedule.objectives,
+        plan.tasks,
     )
 
     if training.head_steps is None:
@@ -167,7 +199,7 @@ def _train(
     if (training.head_steps or 0) >= plan.steps:
         raise InputError(f"training.head_steps must be fewer than the run's {plan.steps} steps.")
     if not run.is_started:
-        run.start(recipe.model_copy(update={"training": training}), fingerprints)
+        run.start(recipe.model_copy(update={"training": training}), fingerprints, plan.schedule.trained)
 
     micro_batches = math.ceil(plan.batch_tokens / at_once)
     if hardware.compile:
@@ -179,7 +211,7 @@ def _train(
         network=network,
         hardware=hardware,
         batch_at=plan.batch_at,
-        validate=lambda: mean_losses(network, held_out, hardware, at_once),
+        validate=lambda: validate(network, held_out, hardware, at_once),
         weights=recipe.objectives,
         rates=Rates(training.lr or 0.0, plan.steps, training.warmup, training.head_steps or 0),
         weight_decay=training.weight_decay,
@@ -187,7 +219,10 @@ def _train(
         seed=training.seed,
         micro_batches=micro_batches,
         log_every=runtime.log_every,
-        validate_every=runtime.validate_every or max(plan.steps // 10, 200),
+        validate_at={
+            *plan.schedule.ends,
+            *range(0, plan.steps, runtime.validate_every or max(plan.steps // 10, 200)),
+        },
         save_every=runtime.save_every,
     )
     trackers = start_trackers(runtime.trackers, run.folder, given(training.model_dump()))
@@ -197,15 +232,16 @@ def _train(
 
 def _needs_head_steps(plan: Plan, network: Network, untrained: list[str], at_once: int) -> bool:
     """Whether the base's MLM head is missing or random: its gradients would then wreck the encoder."""
-    if "next_sentence_head" in set(untrained) & plan.schedule.heads:
+    if "next_sentence_head" in set(untrained) & plan.parts:
         log.info("The base has no next-sentence head, so that starts at random.")
-    if "token_head" not in plan.schedule.heads:
+    if "token_head" not in plan.parts:
         return False
     if "token_head" in untrained:
         fault = "no MLM head"
     else:
-        sample = validation_batches(plan.store.train, plan.setting, 2048, {})[:1]
-        loss = mean_losses(network, sample, plan.hardware, at_once).get("basic", 0)
+        sample = validation_batches(plan.store.train, plan.setting, 2048, {})
+        sample = {name: batch for name, batch in sample.items() if name == "basic"}
+        loss = validate(network, sample, plan.hardware, at_once).get("validation/basic", 0)
         if loss < UNTRAINED * math.log(network.shape.vocab_size):
             return False
         fault = f"an MLM head that guesses at random (loss {loss:.1f})"

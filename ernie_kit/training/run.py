@@ -1,5 +1,6 @@
 """A run folder: what it holds, and whether a command may go on with it."""
 
+import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,8 +8,10 @@ from typing import Any
 
 import yaml
 
-from ernie_kit.config import Recipe, parse, read_yaml
+from ernie_kit.config import Recipe, parse
 from ernie_kit.folders import atomic, write_manifest
+from ernie_kit.recipes import FILE_TASKS, read_yaml
+from ernie_kit.training.forgetting import describe_forgetting
 from ernie_kit.training.metrics import Record, read_metrics
 from kg.errors import InputError
 from kg.manifest import read_manifest
@@ -42,13 +45,24 @@ class Run:
     def is_started(self) -> bool:
         return (self.folder / "run.json").exists()
 
-    def start(self, recipe: Recipe, inputs: dict[str, Any]) -> None:
+    @property
+    def trained(self) -> list[str]:
+        """The objectives that it trains."""
+        return list(read_manifest(self.folder / "run.json", VERSION)["objectives"])
+
+    @property
+    def forgetting_file(self) -> Path:
+        """A run of several stages has one."""
+        return self.folder / "forgetting.json"
+
+    def start(self, recipe: Recipe, inputs: dict[str, Any], objectives: list[str]) -> None:
         """Freeze the settings, and the fingerprints of the data and the base."""
         with atomic(self.folder / "config.yaml") as draft:
             draft.write_text(
-                yaml.safe_dump(recipe.model_dump(), allow_unicode=True, sort_keys=False), "utf-8"
+                yaml.safe_dump(_with_whole_paths(recipe), allow_unicode=True, sort_keys=False), "utf-8"
             )
-        write_manifest(self.folder / "run.json", VERSION, {"inputs": inputs, "settings": _binding(recipe)})
+        frozen = {"inputs": inputs, "settings": _binding(recipe), "objectives": objectives}
+        write_manifest(self.folder / "run.json", VERSION, frozen)
 
     def resume(self, asked: Recipe, inputs: dict[str, Any]) -> Recipe:
         """`asked` with the frozen defaults, unless it would train something else."""
@@ -79,20 +93,50 @@ class Run:
             total = sum(masked.values()) or 1
             parts = ", ".join(f"{key.split('/')[1]} {share / total:.0%}" for key, share in masked.items())
             lines.append(f"Masked {sum(masked.values()):.1%} of the tokens in the logged steps: {parts}")
-        if after := {
-            key.split("/")[1]: loss for key, loss in records[-1].items() if key.startswith("validation/")
-        }:
-            lines.append(f"{'Held-out loss':<15}{'before':>8}{'after':>8}")
-            lines += [
-                f"  {name:<13}{records[0].get(f'before/{name}', math.nan):8.3f}{loss:8.3f}"
-                for name, loss in after.items()
-            ]
+        last = records[-1]
+        if names := [key.removeprefix("validation/") for key in last if key.startswith("validation/")]:
+            lines.append(f"{'Held-out loss':<24}{'before':>8}{'after':>8}{'accuracy':>10}{'majority':>10}")
+        for name in names:
+            losses = f"{records[0].get(f'before/{name}', math.nan):8.3f}{last[f'validation/{name}']:8.3f}"
+            lines.append(f"  {name:<22}{losses}{_scores(last, name)}")
+            groups = [key.split("/", 1)[1] for key in last if key.startswith(f"accuracy/{name}/")]
+            lines += [f"    {group.split('/')[-1]:<36}{_scores(last, group)}" for group in groups]
+        if self.forgetting_file.exists():
+            lines += describe_forgetting(json.loads(self.forgetting_file.read_bytes()))
         return "\n".join([*lines, f"The model is in {self.model}"])
+
+
+def _scores(record: Record, name: str) -> str:
+    return "".join(
+        f"{record[key]:10.1%}" for key in (f"accuracy/{name}", f"majority/{name}") if key in record
+    )
+
+
+_FILES = {"corpus": ("paths", "names", "graph", "titles"), "fusion": ("vectors",), "tasks": tuple(FILE_TASKS)}
+
+
+def _with_whole_paths(recipe: Recipe) -> dict[str, Any]:
+    """So that the recipe still holds in another working folder."""
+
+    def whole(path: Any) -> Any:
+        return (
+            [*map(whole, path)]
+            if isinstance(path, list)
+            else path and str(Path(path).expanduser().absolute())
+        )
+
+    values = recipe.model_dump()
+    for section, keys in _FILES.items():
+        values[section] |= {key: whole(values[section][key]) for key in keys}
+    return values
 
 
 def _binding(recipe: Recipe) -> dict[str, Any]:
     """The settings that decide the result. Paths are not among them: the inputs count by their content."""
-    values = recipe.model_dump(mode="json", exclude={"base", "corpus", "runtime"})
-    for section in ("masking", "training"):
-        values |= {f"{section}.{key}": value for key, value in values.pop(section).items()}
+    values = recipe.model_dump(mode="json", exclude={"base", "from_run", "optional", "corpus", "runtime"})
+    # The order of the objectives is that of the stages.
+    values["objectives"] = [f"{name}={weight:g}" for name, weight in recipe.objectives.items() if weight]
+    for section in [name for name, value in values.items() if isinstance(value, dict)]:
+        own = values.pop(section).items()
+        values |= {f"{section}.{key}": value for key, value in own if key not in _FILES.get(section, ())}
     return values

@@ -1,23 +1,27 @@
-"""Held-out loss at each masking level.
+"""Held-out loss at each masking level, and each objective's loss and accuracy.
 
-The rows and masks depend on neither the recipe nor the seed, so the figures of two runs on one store compare.
+The levels' rows and masks depend on neither the recipe nor the seed, so two runs on one store compare.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import torch
 
 from ernie_kit.corpus.store import Split
+from ernie_kit.model.feed import NO_ENTITY
 from ernie_kit.model.network import Network
 from ernie_kit.objectives.contract import Objective, Setting, Targets
 from ernie_kit.objectives.mlm import MaskedTokens
 from ernie_kit.objectives.rows import Rows
 from ernie_kit.training.batches import Batch
 from ernie_kit.training.hardware import Hardware
+from ernie_kit.training.metrics import Record
 from ernie_kit.training.passages import PassageOrder, cut_passages
 from masking import strategies
-from masking.stream import selected_tokens
+from masking.spans import count_inside, cover
+from masking.stream import selected_spans, selected_tokens
 
 RATE = 0.15
 LEVELS = {
@@ -29,36 +33,65 @@ LEVELS = {
 
 
 def validation_batches(
-    split: Split, setting: Setting, tokens: int, objectives: Mapping[str, Objective]
-) -> list[Batch]:
-    """About `tokens` of text, once for each level and once for each objective other than masking."""
+    split: Split,
+    setting: Setting,
+    tokens: int,
+    objectives: Mapping[str, Objective],
+    tasks: Mapping[str, int] | None = None,
+) -> dict[str, Batch]:
+    """About `tokens` of text, once for each level, and once for each objective under its own task id."""
     if not len(split) or not tokens:
-        return []
+        return {}
     passages = cut_passages(split, setting.max_length)
     if len(split) > tokens:
         passages = PassageOrder(passages, tokens, seed=0).at(0)
     rows = Rows.gather(split, setting.tokenizer, passages)
-    stream = rows.stream()
-    batches = []
-    for level, strategy in LEVELS.items():
-        hidden = selected_tokens({level: strategy(stream, RATE, np.random.default_rng(0))[level]})
-        ids = rows.ids.copy()
-        ids[hidden] = setting.tokenizer.mask_id
-        targets = {level: Targets(hidden, rows.ids[hidden])}
-        batches.append(Batch(ids, rows.segments, rows.lengths, targets, {level: MaskedTokens.loss}))
+    batches = {level: _level_batch(rows, level, setting) for level in LEVELS}
     for name, objective in objectives.items():
-        if not isinstance(objective, MaskedTokens):
-            batches.append(Batch.build(rows, {name: objective}, np.random.default_rng(0)))
-    return [batch for batch in batches if all(batch.targets.values())]
+        task = (tasks or {}).get(name, 0)
+        batch = batches[name] = Batch.build(rows, {name: objective}, np.random.default_rng(0), task)
+        if isinstance(objective, MaskedTokens) and rows.entities is not None:
+            shuffled, linked = rows.entities.copy(), rows.entities != NO_ENTITY
+            shuffled[linked] = np.random.default_rng(0).permutation(shuffled[linked])
+            batches[f"{name}/no-entities"] = batch.with_entities(None)
+            batches[f"{name}/shuffled-entities"] = batch.with_entities(shuffled)
+    return {name: batch for name, batch in batches.items() if all(batch.targets.values())}
+
+
+def _level_batch(rows: Rows, level: str, setting: Setting) -> Batch:
+    """A mention with a hidden token loses its entity, which would tell the answer."""
+    stream = rows.stream()
+    selection = {level: LEVELS[level](stream, RATE, np.random.default_rng(0))[level]}
+    hidden, ids, entities = selected_tokens(selection), rows.ids.copy(), rows.entities
+    ids[hidden] = setting.tokenizer.mask_id
+    if entities is not None:
+        touched = count_inside(stream.entities, cover(selected_spans(selection), len(ids))) > 0
+        entities = entities.copy()
+        entities[stream.entities[touched, 0]] = NO_ENTITY
+    feed = replace(rows.feed(), ids=ids, entities=entities)
+    return Batch(feed, {level: Targets(hidden, rows.ids[hidden])}, {level: MaskedTokens(setting)})
 
 
 @torch.no_grad()
-def mean_losses(network: Network, batches: list[Batch], hardware: Hardware, at_once: int) -> dict[str, float]:
-    """The loss for each target, under each name that the batches have."""
+def validate(network: Network, batches: Mapping[str, Batch], hardware: Hardware, at_once: int) -> Record:
+    """`validation/NAME` is the mean loss, and `majority/NAME` the accuracy of one constant guess."""
     network.eval()
-    losses: dict[str, float] = {}
-    with hardware.autocast():
-        for batch in batches:
-            sums = [part.summed_losses(network) for part in batch.split(-(-len(batch) // at_once))]
-            losses |= {name: float(sum(s[name] for s in sums)) / len(t) for name, t in batch.targets.items()}
-    return losses
+    figures: Record = {}
+    for name, batch in batches.items():
+        [(key, targets)] = batch.targets.items()
+        objective, losses, guesses = batch.scorers[key], [], []
+        assert isinstance(objective, Objective)
+        for part in batch.split(-(-len(batch) // at_once)):
+            with hardware.autocast():
+                states = part.states(network)[key]
+                losses.append(objective.loss(network, states, part.targets[key]))
+                if name == key and name not in LEVELS:
+                    guesses.append(objective.predict(network, states, part.targets[key]))
+        figures[f"validation/{name}"] = float(sum(losses)) / len(targets)
+        if made := [guess for guess in guesses if guess is not None]:
+            right = torch.cat(made).cpu().numpy() == targets.labels
+            groups = {f"{name}/{group}": flags for group, flags in targets.groups.items() if flags.any()}
+            for label, flags in {name: np.ones_like(right), **groups}.items():
+                figures[f"accuracy/{label}"] = float(right[flags].mean())
+                figures[f"majority/{label}"] = float(np.bincount(targets.labels[flags]).max() / flags.sum())
+    return figures

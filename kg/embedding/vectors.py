@@ -44,12 +44,15 @@ class Vectors:
         return self.table[[index[entity] for entity in entities]]
 
     def of_graph(self, graph: Graph) -> Table:
-        """The vectors in the graph's numbering. Vectors that were trained on another graph are refused."""
+        """The vectors in the graph's numbering."""
+        self.require_graph(graph)
+        return self.table if self.entities == graph.entities else self.take(graph.entities)
+
+    def require_graph(self, graph: Graph) -> None:
         if self.origin.get("graph", graph.fingerprint) != graph.fingerprint:
             raise InputError(
                 "These vectors were trained on another graph. Run `ernie-kit kg train` on this one."
             )
-        return self.table if self.entities == graph.entities else self.take(graph.entities)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -68,6 +71,10 @@ class Vectors:
             file.writelines(f"{entity}\t{row}\n" for row, entity in enumerate(self.entities))
         np.savetxt(folder / "entity2vec.vec", self.table, fmt="%.9g", delimiter="\t")
 
+    @staticmethod
+    def files(folder: Path) -> list[Path]:
+        return [file for name in FILES for file in folder.glob(f"{name}*")]
+
     @classmethod
     def load(cls, folder: Path | str) -> Vectors:
         """Our folder, whose table stays on the disk, or one with Tsinghua's two files."""
@@ -78,6 +85,10 @@ class Vectors:
         names = json.loads((folder / "names.json").read_bytes())
         relations = np.load(folder / "relations.npy") if (folder / "relations.npy").exists() else None
         table = np.load(folder / "entities.npy", mmap_mode="r")
+        if table.ndim != 2 or len(table) != len(names["entities"]):
+            raise InputError(
+                f"{folder} names {len(names['entities']):,} entities, but its table is {table.shape}."
+            )
         return cls(names["entities"], table, names["relations"], relations, origin)
 
     @classmethod

@@ -37,10 +37,11 @@ def plain_attention(qkv, lengths):
         pytest.param(flash_attention, 0.0, "cuda", torch.bfloat16, 5e-2, marks=needs_cuda),
     ],
 )
-def test_each_kernel_equals_the_formula(kernel, rate, device, dtype, tolerance, monkeypatch):
+@pytest.mark.parametrize("size", [16, 25])
+def test_each_kernel_equals_the_formula(size, kernel, rate, device, dtype, tolerance, monkeypatch):
     monkeypatch.setattr(attention, "_GROUP_AREA", 100)
     torch.manual_seed(0)
-    qkv = torch.randn(sum(LENGTHS), 3, 2, 16, device=device, requires_grad=True)
+    qkv = torch.randn(sum(LENGTHS), 3, 2, size, device=device, requires_grad=True)
     ours = kernel(qkv.to(dtype), Sequences(LENGTHS, qkv.device), rate).float()
     expected, direction = plain_attention(qkv, LENGTHS), torch.randn_like(ours)
     gradients = [torch.autograd.grad(output, qkv, direction) for output in (ours, expected)]
@@ -57,7 +58,7 @@ def test_the_flash_call_fits_torchs_operator_forwards_and_backwards():
 def test_padding_at_most_doubles_the_tokens():
     lengths = [50, 40, *[3] * 30]
     qkv, sequences = torch.randn(sum(lengths), 3, 2, 4), Sequences(lengths, CPU)
-    assert sum(filled.numel() for filled, _ in sequences.grids) <= 2 * sum(lengths)
+    assert sum(grid.filled.numel() for grid in sequences.grids) <= 2 * sum(lengths)
     torch.testing.assert_close(padded_attention(qkv, sequences, 0.0), plain_attention(qkv, lengths))
 
 
@@ -83,10 +84,12 @@ def test_dropout_has_its_rate_scale_and_gradient_and_follows_the_seed(dtype):
     assert torch.equal(torch.autograd.grad(first.sum(), ones)[0], first)
 
 
-def test_a_sequence_does_not_depend_on_its_neighbours(network):
+def test_a_sequence_does_not_depend_on_its_neighbours(network, feed):
     ids = torch.randint(5, 500, (sum(LENGTHS),))
-    alone = torch.cat([network.encoder(sequence, [len(sequence)]) for sequence in ids.split(LENGTHS)])
-    torch.testing.assert_close(network.encoder(ids, LENGTHS), alone, atol=1e-5, rtol=0)
+    alone = torch.cat(
+        [network.encoder(feed(sequence, [len(sequence)])).tokens for sequence in ids.split(LENGTHS)]
+    )
+    torch.testing.assert_close(network.encoder(feed(ids, LENGTHS)).tokens, alone, atol=1e-5, rtol=0)
 
 
 def test_a_filled_up_vocabulary_changes_no_probability(network):
@@ -96,7 +99,7 @@ def test_a_filled_up_vocabulary_changes_no_probability(network):
     torch.testing.assert_close(filled[:, : len(embeddings)], network.predict_tokens(states).log_softmax(-1))
 
 
-def test_compiled_layers_equal_plain_ones_and_compile_once_for_any_lengths(make_base):
+def test_compiled_layers_equal_plain_ones_and_compile_once_for_any_lengths(make_base, feed):
     folder = str(make_base(num_hidden_layers=3, hidden_dropout_prob=0, attention_probs_dropout_prob=0))
     plain, compiled = (Base(folder).load()[0].encoder for _ in range(2))
     counter = CompileCounterWithBackend("aot_eager")
@@ -105,7 +108,7 @@ def test_compiled_layers_equal_plain_ones_and_compile_once_for_any_lengths(make_
         ids, direction = torch.randint(5, 500, (sum(lengths),)), torch.randn(sum(lengths), 32)
         results = []
         for encoder in (plain, compiled):
-            states = encoder(ids, lengths, wanted=torch.arange(len(ids)))
+            states = encoder(feed(ids, lengths), torch.arange(len(ids))).tokens
             results.append((states, torch.autograd.grad(states, list(encoder.parameters()), direction)))
         torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
     assert counter.frame_count == 1

@@ -2,6 +2,7 @@
 
 from itertools import chain
 
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
@@ -10,7 +11,9 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from ernie_kit import InputError
-from ernie_kit.model.pretrained import Base, save_pretrained, to_their_tensors
+from ernie_kit.model.feed import Feed
+from ernie_kit.model.names import to_their_tensors
+from ernie_kit.model.pretrained import Base, save_pretrained
 
 LENGTHS = [9, 9, 1, 23, 5]
 ERNIE = {"hidden_act": "relu", "max_position_embeddings": 513, "layer_norm_eps": 1e-5, "vocab_size": 1000}
@@ -49,7 +52,8 @@ def assert_parity(network, theirs, rows=None):
     expected.loss.backward()
 
     network.eval()
-    states = network.encoder(ids, lengths, segments, wanted=torch.cat([starts, hidden.nonzero()[:, 0]]))
+    feed = Feed(ids.numpy(), segments.numpy(), np.array(lengths))
+    states = network.encoder(feed, torch.cat([starts, hidden.nonzero()[:, 0]])).tokens
     sentences, tokens = network.predict_next_sentence(states[:5]), network.predict_tokens(states[5:])
     loss = functional.cross_entropy(tokens, ids[hidden]) + functional.cross_entropy(
         sentences, sentence_labels
@@ -59,7 +63,7 @@ def assert_parity(network, theirs, rows=None):
     def close(ours, theirs):
         torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)
 
-    close(network.encoder(ids, lengths, segments), expected.hidden_states[-1][mask.bool()])
+    close(network.encoder(feed).tokens, expected.hidden_states[-1][mask.bool()])
     close(tokens, expected.prediction_logits[mask.bool()][hidden])
     close(sentences, expected.seq_relationship_logits)
     close(loss, expected.loss)
@@ -120,7 +124,7 @@ def test_a_bare_encoder_lacks_the_heads(make_base):
     ("kind", "changes", "message"),
     [
         (transformers.RobertaForMaskedLM, {}, "is a roberta model.*MaskingCollator"),
-        (transformers.BertModel, {"use_relative_position": True}, "relative positions"),
+        (transformers.BertModel, {"position_embedding_type": "relative_key"}, "relative positions"),
         (transformers.BertModel, {"hidden_act": "mish"}, "mish"),
     ],
 )

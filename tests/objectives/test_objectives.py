@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from ernie_kit import prepare
-from ernie_kit.config import MaskingConfig
+from ernie_kit.config import Recipe
 from ernie_kit.model.shape import Shape
 from ernie_kit.objectives.contract import Setting
 from ernie_kit.objectives.mlm import MaskedTokens
@@ -13,8 +15,8 @@ from masking.spans import as_spans, count_inside, lengths
 
 
 @pytest.fixture
-def setting(tokenizer):
-    return Setting(tokenizer, Shape.named("tiny", 1000), MaskingConfig(), max_length=64)
+def setting(tokenizer, store):
+    return Setting(tokenizer, Shape.named("tiny", 1000), Recipe(), 64, store.train, read=None)
 
 
 @pytest.fixture
@@ -74,4 +76,4 @@ def test_next_sentence_labels_are_true_balanced_and_not_given_away(rows, setting
 )
 def test_next_sentence_knows_what_cannot_feed_it(write, tmp_path, base, setting, text, obstacle):
     split = prepare(write("a.txt", text), tmp_path / "data", base=base).train
-    assert obstacle in NextSentence(setting).obstacle(split)
+    assert obstacle in NextSentence(replace(setting, train=split)).obstacle()

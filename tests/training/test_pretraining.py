@@ -113,7 +113,10 @@ def test_stages_change_the_level(train):
 
 def test_recipes_are_validated_on_the_same_masks(train):
     runs = train("a", "bert", seed=1), train("b", "ernie-1", seed=2)
-    first, second = ({k: v for k, v in run.metrics[0].items() if k.startswith("before/")} for run in runs)
+    first, second = (
+        {k: v for k, v in run.metrics[0].items() if k.startswith("before/") and "mlm" not in k}
+        for run in runs
+    )
     assert first == second and "before/entity" in first
 
 

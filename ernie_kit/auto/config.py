@@ -1,0 +1,20 @@
+"""The config of a model with entity fusion or relative positions."""
+
+from importlib import import_module
+from typing import Any
+
+from transformers.configuration_utils import PreTrainedConfig
+from transformers.models.auto.configuration_auto import AutoConfig
+
+
+class ErnieKitConfig(PreTrainedConfig):
+    model_type = "ernie-kit"
+
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        # `AutoModel` reads the config before it looks for a class, and torch is slow to import.
+        import_module("ernie_kit.auto.models")
+        return super().from_dict(config_dict, **kwargs)
+
+
+AutoConfig.register(ErnieKitConfig.model_type, ErnieKitConfig)

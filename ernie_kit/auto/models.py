@@ -1,0 +1,89 @@
+"""The one encoder behind `transformers`' padded interface."""
+
+import shutil
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from transformers import AutoModel, AutoModelForMaskedLM, PreTrainedModel
+from transformers.modeling_outputs import BaseModelOutputWithPooling, MaskedLMOutput
+
+from ernie_kit.auto.config import ErnieKitConfig
+from ernie_kit.config import PathLike
+from ernie_kit.model.feed import Feed
+from ernie_kit.model.pretrained import Base, save_pretrained
+
+
+class ErnieKitModel(PreTrainedModel):
+    """Takes BERT's inputs, and `entity_ids`, which `ernie_kit.load(folder).inputs(texts)` gives with them."""
+
+    config_class = ErnieKitConfig
+
+    def __init__(self, config: ErnieKitConfig, base: Base) -> None:
+        super().__init__(config)
+        self._base = base
+        self.network, self._untrained = base.load()
+
+    @classmethod
+    def from_pretrained(  # type: ignore[override]
+        cls, name: PathLike, config: ErnieKitConfig | None = None, **options: Any
+    ) -> Self:
+        """Of the options that change a model, it takes `dtype` and a `device_map` that is one device."""
+        model = cls(config or ErnieKitConfig.from_pretrained(name), Base(str(name)))
+        torch.nn.Module.train(model, False)
+        if (dtype := options.get("dtype") or "auto") != "auto":
+            model.network.to(getattr(torch, dtype) if isinstance(dtype, str) else dtype)
+        if (device := options.get("device_map") or "auto") != "auto":
+            model.network.to(device[""] if isinstance(device, dict) else device)
+        return model
+
+    def save_pretrained(self, folder: PathLike, **options: Any) -> None:  # type: ignore[override]
+        save_pretrained(self.network, Path(folder), without=self._untrained)
+        if (linker := self._base.linker_folder) and not Path(folder, "linker").exists():
+            shutil.copytree(linker, Path(folder, "linker"))
+
+    def get_input_embeddings(self) -> torch.nn.Module:
+        return self.network.encoder.embeddings.tokens
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        entity_ids: Tensor | None = None,
+        return_dict: bool = True,
+    ) -> Any:
+        filled = (
+            torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
+        )
+        segments = torch.zeros_like(input_ids) if token_type_ids is None else token_type_ids
+        entities = None if entity_ids is None else entity_ids[filled].cpu().numpy()
+        ids, segments, lengths = (part.cpu() for part in (input_ids[filled], segments[filled], filled.sum(1)))
+        tokens = self.network.encoder(Feed(ids.numpy(), segments.numpy(), lengths.numpy(), entities)).tokens
+        states = tokens.new_zeros(*filled.shape, tokens.shape[1]).index_put((filled,), tokens)
+        pooled = (
+            None if "pooler" in self._untrained else self.network.pool(tokens[lengths.cumsum(0) - lengths])
+        )
+        output = BaseModelOutputWithPooling(last_hidden_state=states, pooler_output=pooled)
+        return output if return_dict else output.to_tuple()
+
+
+class ErnieKitForMaskedLM(ErnieKitModel):
+    def forward(  # type: ignore[override]
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        entity_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+    ) -> Any:
+        states = super().forward(input_ids, attention_mask, token_type_ids, entity_ids).last_hidden_state
+        logits = self.network.predict_tokens(states)[..., : self.network.shape.vocab_size]
+        loss = None if labels is None else functional.cross_entropy(logits.flatten(0, 1), labels.flatten())
+        return MaskedLMOutput(loss=loss, logits=logits)
+
+
+AutoModel.register(ErnieKitConfig, ErnieKitModel)
+AutoModelForMaskedLM.register(ErnieKitConfig, ErnieKitForMaskedLM)

@@ -1,0 +1,30 @@
+"""Text from outside the corpus, such as dialogues or a search log, as a split in memory."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ernie_kit.corpus.readers import in_groups
+from ernie_kit.corpus.store import Split
+from ernie_kit.text.annotator import Annotator
+from ernie_kit.text.document import Document
+from ernie_kit.text.repeats import mark_repeats
+from masking.spans import Ints
+
+
+def mark_texts(annotator: Annotator, entity_rows: Ints | None, documents: Sequence[Sequence[str]]) -> Split:
+    """Each list becomes a document, and each string in it a sentence."""
+    ids, marks = [np.zeros(0, np.uint32)], [np.zeros(0, np.uint8)]
+    bounds, mentions = [np.zeros(1, np.int64)], [np.zeros((0, 3), np.int64)]
+    for group in in_groups((Document(text) for texts in documents for text in texts), 1_000_000):
+        annotation, before = annotator.annotate(group), bounds[-1][-1]
+        ids.append(annotation.encoding.ids.astype(np.uint32))
+        marks.append(annotation.marks)
+        bounds.append(before + annotation.encoding.text_bounds[1:])
+        mentions.append(annotation.mentions + np.array([before, before, 0]))
+    tokens, sentences = np.concatenate(ids), np.concatenate(bounds)
+    starts = sentences[np.cumsum([0, *map(len, documents)])]
+    repeats = mark_repeats(tokens, np.diff(starts))
+    return Split(
+        tokens, np.concatenate(marks), repeats, sentences, starts, np.concatenate(mentions), entity_rows
+    )

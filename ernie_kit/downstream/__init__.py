@@ -1,0 +1,1 @@
+"""Using a model on raw text, and fine-tuning it."""

@@ -1,0 +1,182 @@
+"""`load`: a saved model, whole, on raw text."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from ernie_kit.config import PathLike, RuntimeConfig, parse
+from ernie_kit.corpus.linkers import load_linker
+from ernie_kit.downstream.reading import ENTITY, ID, Reader, Text, Tokens
+from ernie_kit.model.feed import NO_ENTITY
+from ernie_kit.model.pretrained import Base
+from ernie_kit.text.tokenizer import Tokenizer
+from ernie_kit.training.hardware import Hardware
+from kg.errors import InputError
+from kg.linking.contract import Mention
+from masking.spans import Spans
+
+MASK = "[MASK]"
+_TEXTS_AT_ONCE = 1024
+_ENTITIES_AT_ONCE = 65_536
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A text's last states, without those of [CLS] and [SEP]."""
+
+    tokens: list[str]
+    offsets: Spans
+    states: NDArray[np.float32]
+    mentions: list[Mention]
+    entity_states: NDArray[np.float32]
+    """A row for each mention."""
+
+
+class Guess(NamedTuple):
+    """A token or an entity's id."""
+
+    answer: str
+    probability: float
+
+
+def load(
+    folder: PathLike, *, device: str | None = None, precision: str = "fp32", linker: str | None = None
+) -> "Model":
+    """Any model that ernie-kit saved, or a plain BERT. `linker` allows a linker's `module:object`."""
+    runtime = parse(RuntimeConfig, {"device": device, "precision": precision, "compile": False})
+    return Model(Base(str(folder)), Hardware.choose(runtime), linker)
+
+
+class Model:
+    """A text that is longer than a row is read in windows, so nothing is cut off."""
+
+    def __init__(self, base: Base, hardware: Hardware, linker: str | None = None) -> None:
+        self.base, self.hardware, self._linker = base, hardware, linker
+        self.network, self.untrained = base.load()
+        self.network.to(hardware.device).eval()
+        self.room = self.network.shape.max_position_embeddings - 2
+
+    @cached_property
+    def reader(self) -> Reader:
+        linker = load_linker(folder, self._linker) if (folder := self.base.linker_folder) else None
+        return Reader(Tokenizer.from_pretrained(self.base.name), linker, self.network.entities)
+
+    def encode(self, texts: Iterable[str]) -> list[Encoded]:
+        return list(self._encode(texts))
+
+    def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
+        """[texts, width]: the mean of each text's token states, and zeros for an empty text."""
+        means = [encoded.states.sum(0) / max(len(encoded.states), 1) for encoded in self._encode(texts)]
+        return np.array(means, np.float32).reshape(-1, self.network.shape.hidden_size)
+
+    @torch.no_grad()
+    def fill_mask(self, text: str, top_k: int = 5) -> list[list[Guess]]:
+        """The likeliest tokens for each `[MASK]`."""
+        self._require("token_head", "masked language model head")
+        starts = np.cumsum([len(part) + len(MASK) for part in text.split(MASK)[:-1]], dtype=np.int64) - len(
+            MASK
+        )
+        if not len(starts):
+            raise InputError(f"The text has no {MASK}.")
+        # A punctuation mark is a token of its own, and is part of no name.
+        [read] = self.reader.read([text.replace(MASK, "|".ljust(len(MASK)))])
+        hidden, tokenizer = read.offsets[:, 0].searchsorted(starts), self.reader.tokenizer
+        read.tokens[hidden, ID] = tokenizer.mask_id
+        logits = self.network.predict_tokens(self._states([read])[0][0][hidden])
+        return [_best(row[: len(tokenizer.vocabulary)], tokenizer.vocabulary, top_k) for row in logits]
+
+    @torch.no_grad()
+    def predict_entities(self, text: str, start: int, end: int, top_k: int = 5) -> list[Guess]:
+        """dEA's likeliest entities for the characters `[start, end)`, whose own link is not shown to it."""
+        self._require("entity_head", "entity head")
+        assert self.network.entities
+        [read] = self.reader.read([text])
+        first, last = read.token_span(start, end)
+        if not 0 <= start < end <= len(text) or first >= last:
+            raise InputError(f"[{start}, {end}) holds no token of the text's {len(text)} characters.")
+        apart = [mention for mention in read.mentions if mention.end <= start or mention.start >= end]
+        state = self._states(self.reader.read([text], [apart]))[0][0][first : first + 1]
+        ids = self.network.entities.ids
+        chunks = np.array_split(np.arange(len(ids)), -(-len(ids) // _ENTITIES_AT_ONCE))
+        return _best(
+            torch.cat([self.network.predict_entities(state, rows)[0] for rows in chunks]), ids, top_k
+        )
+
+    def inputs(self, texts: Sequence[str]) -> dict[str, Tensor]:
+        """Padded tensors for the model's `AutoModel`, with `entity_ids` if it fuses entities."""
+        rows = [torch.from_numpy(self.reader.row(text.tokens)) for text in self.reader.read(as_texts(texts))]
+        if max(map(len, rows)) > self.room + 2 and not self.network.shape.relative_reach:
+            raise InputError(
+                f"A text has more than the model's {self.room} tokens. `encode` takes any length."
+            )
+        padded = pad_sequence(rows, batch_first=True, padding_value=NO_ENTITY)
+        ids, filled = padded[..., ID], padded[..., ID] != NO_ENTITY
+        tensors = {
+            "input_ids": ids.where(filled, self.network.shape.pad_token_id or 0),
+            "attention_mask": filled.long(),
+            "token_type_ids": torch.zeros_like(ids),
+        }
+        return tensors | ({"entity_ids": padded[..., ENTITY]} if self.network.entities else {})
+
+    def _encode(self, texts: Iterable[str]) -> Iterator[Encoded]:
+        vocabulary, remaining = self.reader.tokenizer.vocabulary, iter(as_texts(texts))
+        while some := list(islice(remaining, _TEXTS_AT_ONCE)):
+            read = self.reader.read(some)
+            for text, (states, entities) in zip(read, self._states(read), strict=True):
+                tokens = [vocabulary[token] for token in text.tokens[:, ID]]
+                yield Encoded(
+                    tokens, text.offsets, states.cpu().numpy(), text.mentions, entities.cpu().numpy()
+                )
+
+    @torch.no_grad()
+    def _states(self, texts: Sequence[Text]) -> list[tuple[Tensor, Tensor]]:
+        """Each text's token states and entity states."""
+        windows = [[text.tokens[window] for window in text.windows(self.room)] for text in texts]
+        rows = [self.reader.row(tokens) for own in windows for tokens in own]
+        width = fusion.width if (fusion := self.network.shape.fusion) else 0
+        results: dict[int, tuple[Tensor, Tensor]] = {}
+        for chosen in by_length(rows, self.hardware.inference_tokens):
+            feed = self.reader.feed([rows[index] for index in chosen])
+            with self.hardware.autocast():
+                tokens, slots = self.network.encoder(feed)
+            entities = tokens.new_zeros(len(tokens), width, dtype=torch.float32)
+            if slots:
+                entities[slots.positions] = slots.states.float()
+            sizes = feed.lengths.tolist()
+            for index, own, linked in zip(
+                chosen, tokens.float().split(sizes), entities.split(sizes), strict=True
+            ):
+                results[index] = own[1:-1], linked[np.flatnonzero(rows[index][:, ENTITY] != NO_ENTITY)]
+        ordered = (results[index] for index in range(len(rows)))
+        parts = (zip(*islice(ordered, len(own)), strict=True) for own in windows)
+        return [(torch.cat(tokens), torch.cat(entities)) for tokens, entities in parts]
+
+    def _require(self, part: str, name: str) -> None:
+        if part in self.untrained or getattr(self.network, part) is None:
+            raise InputError(f"'{self.base.name}' has no trained {name}.")
+
+
+def by_length(rows: Sequence[Tokens], tokens: int) -> list[list[int]]:
+    """The rows' indexes, longest first, in batches of about that many tokens."""
+    sizes = np.array([len(row) for row in rows], dtype=np.int64)
+    order = np.argsort(-sizes, kind="stable")
+    batch = (np.cumsum(sizes[order]) - 1) // tokens
+    return [part.tolist() for part in np.split(order, np.flatnonzero(np.diff(batch)) + 1) if len(part)]
+
+
+def as_texts(texts: Any) -> Any:
+    """One text is a list of one, and not a list of characters."""
+    return [texts] if isinstance(texts, str) else texts
+
+
+def _best(logits: Tensor, answers: Sequence[str], count: int) -> list[Guess]:
+    chances, rows = logits.float().softmax(-1).topk(min(count, len(logits)))
+    return [Guess(answers[row], chance) for row, chance in zip(rows.tolist(), chances.tolist(), strict=True)]

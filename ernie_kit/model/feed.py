@@ -1,0 +1,70 @@
+"""The encoder's input, on the host."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from masking.spans import Ints
+
+NO_ENTITY = -1
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Rows laid end to end, with no padding."""
+
+    ids: Ints
+    segments: Ints
+    lengths: Ints
+    """Each row's tokens."""
+    entities: Ints | None = None
+    """On a mention's first token, its entity's row in the model's table. Elsewhere `NO_ENTITY`."""
+    task: int = 0
+    words: Ints | None = None
+    """For word-aligned attention: bit s is set where segmenter s opens a word."""
+    causal: bool = False
+    """Whether each row's second segment is read left to right, and hidden from its first."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def starts(self) -> Ints:
+        return np.cumsum(self.lengths) - self.lengths
+
+    @property
+    def positions(self) -> Ints:
+        """Each token's place in its row."""
+        return np.arange(len(self)) - np.repeat(self.starts, self.lengths)
+
+    def rows(self, first: int, end: int) -> "Feed":
+        start = self.lengths[:first].sum()
+        tokens = slice(start, start + self.lengths[first:end].sum())
+        return replace(
+            self,
+            ids=self.ids[tokens],
+            segments=self.segments[tokens],
+            lengths=self.lengths[first:end],
+            entities=None if self.entities is None else self.entities[tokens],
+            words=None if self.words is None else self.words[tokens],
+        )
+
+    def filled_to(self, tokens: int) -> "Feed":
+        """With rows of filler added, none longer than the longest real one."""
+        filler, longest = (0, tokens - len(self)), self.lengths.max()
+        return replace(
+            self,
+            ids=np.pad(self.ids, filler),
+            segments=np.pad(self.segments, filler),
+            lengths=np.append(self.lengths, np.arange(filler[1], 0, -longest).clip(max=longest)),
+            entities=None,
+        )
+
+
+def to_device(array: ArrayLike, device: torch.device) -> Tensor:
+    """A copy that does not make the host wait for the GPU."""
+    tensor = torch.as_tensor(array)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)

@@ -1,0 +1,115 @@
+"""Tsinghua ERNIE's aggregators (Zhang et al. 2019), with the entities as a second flat stream."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ernie_kit.model.attention import Attention, Sequences
+from ernie_kit.model.dropout import dropout
+from ernie_kit.model.entity_table import EntityTable
+from ernie_kit.model.feed import NO_ENTITY, Feed, to_device
+from ernie_kit.model.layer import Dropouts, Layer, SelfAttention, add_and_norm
+from ernie_kit.model.shape import Fusion, Shape
+
+
+@dataclass(frozen=True)
+class Slots:
+    """The entity stream: a state for each token that carries an entity."""
+
+    states: Tensor
+    positions: Tensor
+    """Each slot's token."""
+    attention: Attention
+
+    @classmethod
+    def of(cls, feed: Feed, fusion: Fusion, table: EntityTable, device: torch.device) -> "Slots | None":
+        entities = np.full(len(feed), NO_ENTITY) if feed.entities is None else feed.entities
+        filled = entities != NO_ENTITY
+        filled[feed.starts] |= fusion.has_row_slot
+        if not filled.any():
+            return None
+        counts = np.add.reduceat(filled, feed.starts, dtype=np.int64)
+        return cls(
+            table(entities[filled]),
+            to_device(np.flatnonzero(filled), device),
+            Sequences(counts[counts > 0].tolist(), device),
+        )
+
+
+class Aggregator(Layer):
+    """The released code's form. With `a` and `c` the token and its entity after their self-attentions:
+
+        h = GELU(W1 a + b1 + U1 c + u1),   x' = LN(a + W2 h + b2),   e' = LN(c + U2 h + u2)
+
+    `finish` is this for a token with no entity, which still gets `u1`. `fuse` redoes the few that have one,
+    so that the wide activations of the others are never touched.
+    """
+
+    def __init__(self, shape: Shape, fusion: Fusion, attends: bool = True) -> None:
+        super().__init__(shape)
+        eps = shape.layer_norm_eps
+        self.entity_attention = SelfAttention(fusion.width, fusion.heads, eps) if attends else None
+        self.entity_up = nn.Linear(fusion.width, shape.intermediate_size)
+        self.entity_down = nn.Linear(shape.intermediate_size, fusion.width)
+        self.entity_norm = nn.LayerNorm(fusion.width, eps)
+
+    def widen(self, states: Tensor) -> Tensor:
+        return functional.linear(states, self.up.weight, self.up.bias + self.entity_up.bias)
+
+    def fuse(self, states: Tensor, context: Tensor, slots: Slots, rates: Dropouts) -> tuple[Tensor, Slots]:
+        """The outputs of the slots' tokens, and the next entity stream."""
+        entities = slots.states
+        if self.entity_attention:
+            seen = self.entity_attention.look(entities, slots.attention, rates.attention)
+            entities = self.entity_attention.absorb(entities, seen, rates.hidden)
+        own = states.index_select(0, slots.positions), context.index_select(0, slots.positions)
+        tokens = self.attention.absorb(*own, rates.hidden)
+        hidden = self.activation(self.up(tokens) + self.entity_up(entities))
+        entities = self.conclude_entities(entities, hidden, rates.hidden)
+        return self.conclude(tokens, hidden, rates.hidden), replace(slots, states=entities)
+
+    def conclude_entities(self, entities: Tensor, hidden: Tensor, rate: float) -> Tensor:
+        return add_and_norm(self.entity_norm, entities, self.entity_down(hidden), rate)
+
+    @torch.no_grad()
+    def start_closed(self) -> None:
+        """Let nothing pass between the streams yet, so that the layer computes what a plain one would."""
+        self.entity_up.weight.zero_()
+        self.entity_down.weight.zero_()
+
+
+class PaperAggregator(Aggregator):
+    """The paper's equations 4 and 5, which have no residual or LayerNorm, and σ = GELU:
+
+    h = σ(W1 a + U1 c + b1),   x' = σ(W2 h + b2),   e' = σ(U2 h + u2)
+    """
+
+    def __init__(self, shape: Shape, fusion: Fusion) -> None:
+        super().__init__(shape, fusion)
+        del self.norm, self.entity_norm
+        self.entity_up = nn.Linear(fusion.width, shape.intermediate_size, bias=False)
+
+    def widen(self, states: Tensor) -> Tensor:
+        return Layer.widen(self, states)
+
+    def conclude(self, states: Tensor, hidden: Tensor, rate: float) -> Tensor:
+        return dropout(self.activation(self.down(hidden)), rate)
+
+    def conclude_entities(self, entities: Tensor, hidden: Tensor, rate: float) -> Tensor:
+        return dropout(self.activation(self.entity_down(hidden)), rate)
+
+    def start_closed(self) -> None:
+        """With no residual, closing the projections would erase the entities."""
+
+
+def make_layer(shape: Shape, index: int) -> Layer:
+    if not shape.fusion or (kind := shape.fusion.layers[index]) == "sim":
+        return Layer(shape)
+    return (
+        PaperAggregator(shape, shape.fusion)
+        if kind == "paper"
+        else Aggregator(shape, shape.fusion, kind == "norm")
+    )

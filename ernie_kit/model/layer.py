@@ -1,0 +1,77 @@
+"""A Transformer layer, as in BERT (Devlin et al. 2019)."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ernie_kit.model.attention import Attention
+from ernie_kit.model.dropout import dropout
+from ernie_kit.model.shape import Shape
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "gelu": functional.gelu,
+    "gelu_new": partial(functional.gelu, approximate="tanh"),
+    "gelu_pytorch_tanh": partial(functional.gelu, approximate="tanh"),
+    "relu": functional.relu,
+    "silu": functional.silu,
+    "swish": functional.silu,
+}
+
+
+class Dropouts(NamedTuple):
+    hidden: float = 0.0
+    attention: float = 0.0
+
+
+def add_and_norm(norm: nn.Module, states: Tensor, change: Tensor, rate: float) -> Tensor:
+    # Autocast's LayerNorm gives float32 on CUDA. Casting back halves the residual stream's traffic.
+    normed: Tensor = norm(states + dropout(change, rate))
+    return normed.to(change.dtype)
+
+
+class SelfAttention(nn.Module):
+    """`LN(x + Wo·MHA(x))`, cut in two after the attention kernel."""
+
+    def __init__(self, width: int, heads: int, eps: float) -> None:
+        super().__init__()
+        self.heads = heads
+        self.qkv = nn.Linear(width, 3 * width)
+        self.out = nn.Linear(width, width)
+        self.norm = nn.LayerNorm(width, eps)
+
+    def look(self, states: Tensor, attention: Attention, rate: float) -> Tensor:
+        return attention(self.qkv(states).unflatten(1, (3, self.heads, -1)), rate).flatten(1)
+
+    def absorb(self, states: Tensor, context: Tensor, rate: float) -> Tensor:
+        return add_and_norm(self.norm, states, self.out(context), rate)
+
+
+class Layer(nn.Module):
+    """`a = LN(x + Attention(x))`, then `LN(a + FFN(a))`.
+
+    `finish` is all that follows the attention kernel. It works on each token alone, so it can be compiled
+    once for any sequence lengths, and run on only some tokens.
+    """
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        width = shape.hidden_size
+        self.activation = ACTIVATIONS[shape.hidden_act]
+        self.attention = SelfAttention(width, shape.num_attention_heads, shape.layer_norm_eps)
+        self.up = nn.Linear(width, shape.intermediate_size)
+        self.down = nn.Linear(shape.intermediate_size, width)
+        self.norm = nn.LayerNorm(width, shape.layer_norm_eps)
+
+    def finish(self, states: Tensor, context: Tensor, rate: float) -> Tensor:
+        states = self.attention.absorb(states, context, rate)
+        return self.conclude(states, self.activation(self.widen(states)), rate)
+
+    def widen(self, states: Tensor) -> Tensor:
+        wide: Tensor = self.up(states)
+        return wide
+
+    def conclude(self, states: Tensor, hidden: Tensor, rate: float) -> Tensor:
+        return add_and_norm(self.norm, states, self.down(hidden), rate)

@@ -1,0 +1,65 @@
+"""ERNIE 2.0's discourse relation task, after Sileo et al. 2019."""
+
+import re
+from pathlib import Path
+
+from numpy.random import Generator
+
+from ernie_kit.corpus.records import read_records
+from ernie_kit.corpus.store import Split
+from ernie_kit.objectives.connectives import CONNECTIVES, mine_pairs
+from ernie_kit.objectives.contract import Setting
+from ernie_kit.objectives.pairs import by_class, marked_pairs
+from ernie_kit.objectives.sentence_level import Examples, SentenceObjective, draw_by_class
+
+FEWEST_PAIRS = 50
+
+_COLUMNS = {
+    "first": "sentence_?1|s1|text_?a|first|arg1|句子1",
+    "second": "sentence_?2|s2|text_?b|second|arg2|句子2",
+    "label": "label|marker|connective|relation|y|标签",
+}
+
+
+class Discourse(SentenceObjective):
+    """Name the connective that was removed from between two sentences.
+
+    A class is drawn by the square root of its size: evenly, the few pairs of a rare one would be learned by
+    heart, and by size, `however` would be most of the answers.
+    """
+
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
+        self.classes = len(CONNECTIVES)
+        self._pairs: dict[bool, Examples] = {}
+        if file := setting.recipe.tasks.discourse:
+            records = read_records(Path(file), _COLUMNS, setting.recipe.corpus.encoding)
+            rows = [[record.text(role) for role in _COLUMNS] for record in records]
+            index = {label: number for number, label in enumerate(sorted({row[2] for row in rows}))}
+            self.classes = len(index)
+            self._pairs = marked_pairs(
+                setting, [(a, _without(label, b), index[label]) for a, b, label in rows]
+            )
+
+    def obstacle(self) -> str | None:
+        labels = self._of(self.setting.train).labels
+        if not self.setting.recipe.tasks.discourse and len(labels) < FEWEST_PAIRS:
+            return f"only {len(labels)} sentences open with a known connective (give pairs with --discourse)"
+        return "its pairs have fewer than two labels" if len(set(labels.tolist())) < 2 else None
+
+    def draw(self, split: Split, count: int, rng: Generator) -> Examples:
+        pairs = self._of(split)
+        return pairs[draw_by_class(pairs.labels, count, rng, power=0.5)] if pairs else pairs
+
+    def _of(self, split: Split) -> Examples:
+        if split.held_out not in self._pairs:
+            self._pairs[split.held_out] = by_class(
+                Examples(split, *mine_pairs(split, self.setting.tokenizer))
+            )
+        return self._pairs[split.held_out]
+
+
+def _without(marker: str, sentence: str) -> str:
+    """A file may have left the marker in. Discovery's spell `on the other hand` as `on_the_other_hand,`."""
+    words = re.escape(marker.replace("_", " ").rstrip(",，"))
+    return re.sub(rf"^{words}(?![a-z])\s*[,，]?\s*", "", sentence, flags=re.IGNORECASE) or sentence

@@ -1,0 +1,117 @@
+"""What the sentence-level tasks share: they draw rows of their own, and label each row."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+from torch import Tensor
+
+from ernie_kit.corpus.store import Split
+from ernie_kit.model.network import Network
+from ernie_kit.objectives.contract import Objective, Targets
+from ernie_kit.objectives.rows import Rows
+from masking.spans import Flags, Ints
+
+CANDIDATES = 12
+"""The sentences among which one of the right length is sought."""
+_TRIAL = 256
+
+
+@dataclass(frozen=True)
+class Examples:
+    split: Split
+    spans: Ints
+    """[examples, segments, 2], in the split's tokens. An empty segment is left out."""
+    labels: Ints
+    roles: Ints | None = None
+    """[examples, segments]: the segment ids, if they are not 0, 1, 2…"""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, which: Ints | Flags) -> "Examples":
+        roles = None if self.roles is None else self.roles[which]
+        return Examples(self.split, self.spans[which], self.labels[which], roles)
+
+    @classmethod
+    def none(cls, split: Split) -> "Examples":
+        return cls(split, np.zeros((0, 1, 2), np.int64), np.zeros(0, np.int64))
+
+    @property
+    def sizes(self) -> Ints:
+        """Each row's tokens, special ones included."""
+        sizes = self.spans[..., 1] - self.spans[..., 0]
+        total: Ints = (sizes + (sizes > 0)).sum(axis=1) + 1
+        return total
+
+
+class SentenceObjective(Objective):
+    """A linear classifier of the pooled [CLS]. Its rows take the place of the step's passages."""
+
+    rearranges = True
+    parts = ("pooler",)
+    segments = 2
+    scarcity = "the corpus gives it too few examples"
+    """The obstacle, if under a tenth of the draws succeed."""
+
+    @abstractmethod
+    def draw(self, split: Split, count: int, rng: Generator) -> Examples:
+        """At most `count` random examples: held-out ones if `split.held_out`."""
+
+    def obstacle(self) -> str | None:
+        drawn = self.draw(self.setting.train, 1000, np.random.default_rng(0))
+        return self.scarcity if len(drawn) < 100 else None
+
+    def build(self, rows: Rows, rng: Generator) -> tuple[Rows, Targets]:
+        budget, trial = len(rows.ids), self._cut_to_fit(self.draw(rows.split, _TRIAL, rng))
+        if not len(trial):
+            return rows, Targets.none()
+        count = _TRIAL + int(1.1 * _TRIAL * budget / trial.sizes.sum())
+        drawn = self._cut_to_fit(self.draw(rows.split, count, rng)) or trial
+        taken = max(int(np.cumsum(drawn.sizes).searchsorted(budget, "right")), 1)
+        # Longest first: the CPU attends to equally long neighbours at once.
+        drawn = drawn[np.argsort(-drawn.sizes[:taken], kind="stable")]
+
+        present = drawn.spans[..., 1] > drawn.spans[..., 0]
+        opens = (present.cumsum(axis=1) == 1)[present]
+        rows = Rows.gather(drawn.split, self.setting.tokenizer, drawn.spans[present], opens)
+        if drawn.roles is not None:
+            sizes = rows.spans[:, 1] - rows.spans[:, 0] + 1 + opens
+            rows = replace(rows, segments=np.repeat(drawn.roles[present], sizes))
+        return rows, Targets(rows.starts, drawn.labels)
+
+    def logits(self, network: Network, states: Tensor, targets: Targets) -> Tensor:
+        return super().logits(network, network.pool(states), targets)
+
+    def _cut_to_fit(self, examples: Examples) -> Examples:
+        """In a row that is too long, each segment keeps an equal share."""
+        examples = examples[examples.sizes > 1]
+        spans, overlong = examples.spans.copy(), examples.sizes > self.setting.max_length
+        most = (self.setting.max_length - 1) // spans.shape[1] - 1
+        spans[overlong, :, 1] = np.minimum(spans[overlong, :, 1], spans[overlong, :, 0] + most)
+        return replace(examples, spans=spans)
+
+
+def sentence_spans(split: Split, sentences: Ints) -> Ints:
+    """The tokens of sentences, given by number in an array of any shape."""
+    return np.stack([split.sentences[sentences], split.sentences[sentences + 1]], axis=-1)
+
+
+def closest_in_length(split: Split, model: Ints, candidates: Ints, usable: Flags) -> tuple[Ints, Flags]:
+    """For each `model` sentence, the usable one of its `candidates` nearest in length, and whether any is.
+
+    A stand-in that is as long as the real thing cannot be told by its length.
+    """
+    wanted, sizes = (split.sentences[some + 1] - split.sentences[some] for some in (model, candidates))
+    best = np.where(usable, np.abs(sizes - wanted[:, None]), len(split)).argmin(axis=1)
+    return candidates[np.arange(len(model)), best], usable[np.arange(len(model)), best]
+
+
+def draw_by_class(labels: Ints, count: int, rng: Generator, power: float = 0) -> Ints:
+    """Indexes of sorted `labels`. A class is drawn by its size to that `power`, so by default all alike."""
+    bounds = labels.searchsorted(np.arange(labels[-1] + 2))
+    sizes = np.diff(bounds)
+    weights = np.where(sizes > 0, sizes**power, 0.0)
+    drawn = rng.choice(len(sizes), count, p=weights / weights.sum())
+    return rng.integers(bounds[drawn], bounds[drawn + 1])

@@ -1,0 +1,75 @@
+"""ERNIE 2.0's word-aware tasks, besides knowledge masking. Their labels come from the text before masking."""
+
+import numpy as np
+from numpy.random import Generator
+
+from ernie_kit.corpus.store import Split
+from ernie_kit.objectives.contract import Objective, Targets
+from ernie_kit.objectives.rows import Rows
+from ernie_kit.text.marks import CAPITAL, SENTENCE_START, WORD_START, has
+from ernie_kit.text.repeats import EARLIER, LATER, occurrences
+from masking.spans import Flags, Ints, Spans, lengths, positions, runs
+
+LEAST_CAPITALS = 0.03
+"""Of the words. English prose has about 0.15, and Chinese with some Latin names about 0.01."""
+LEAST_SEGMENTED = 0.1
+"""The share of the text that must be in documents of several sentences."""
+
+
+def _sample(objective: Objective) -> Ints:
+    return np.random.default_rng(0).integers(len(objective.setting.train), size=20_000)
+
+
+class Capitalization(Objective):
+    """At each word's first token: did it begin with a capital (1) before the input was folded?"""
+
+    classes = 2
+
+    def obstacle(self) -> str | None:
+        upper, lower = (self.setting.tokenizer.encode(word).ids.tolist() for word in ("The A", "the a"))
+        if upper != lower:
+            return "the vocabulary keeps case, which would give the answer away"
+        marks = self.setting.train.marks[_sample(self)]
+        if (share := has(marks, CAPITAL).sum() / max(has(marks, WORD_START).sum(), 1)) < LEAST_CAPITALS:
+            return f"only {share:.1%} of the corpus's words begin with a capital"
+        return None
+
+    def build(self, rows: Rows, rng: Generator) -> tuple[Rows, Targets]:
+        words = np.flatnonzero(has(rows.marks, WORD_START))
+        return rows, Targets(words, has(rows.marks[words], CAPITAL).astype(np.int64))
+
+
+class TokenDocument(Objective):
+    """At each token: does it also occur in its document outside this segment (1)?
+
+    Where a row holds a whole document, its sentences are the segments. A lone sentence has no targets.
+    """
+
+    classes = 2
+
+    def obstacle(self) -> str | None:
+        train = self.setting.train
+        sentences = np.diff(train.first_sentences)[train.document_at(_sample(self))]
+        return "the documents are single sentences" if np.mean(sentences > 1) < LEAST_SEGMENTED else None
+
+    def build(self, rows: Rows, rng: Generator) -> tuple[Rows, Targets]:
+        split, source = rows.split, positions(rows.spans)
+        opens = np.repeat(_is_whole(split, rows.spans), lengths(rows.spans)) & has(
+            split.marks[source], SENTENCE_START
+        )
+        segments = runs(opens | (np.diff(rows.text, prepend=-1) > 1), np.ones_like(opens))
+        order, same = occurrences(split.ids[source], lengths(segments))
+        repeats = split.repeats[source[order]]
+        elsewhere = has(repeats[same[:, 0]], EARLIER) | has(repeats[same[:, 1] - 1], LATER)
+        labels = np.empty(len(source), dtype=np.int64)
+        labels[order] = np.repeat(elsewhere, lengths(same))
+        alone = _is_whole(split, source[segments - np.arange(2)] + np.arange(2))
+        scored = np.repeat(~alone, lengths(segments))
+        return rows, Targets(rows.text[scored], labels[scored])
+
+
+def _is_whole(split: Split, spans: Spans) -> Flags:
+    """Which spans are a whole document."""
+    document = split.document_at(spans[:, 0])
+    whole: Flags = lengths(spans) == split.documents[document + 1] - split.documents[document]
+    return whole

@@ -1,0 +1,88 @@
+"""Putting a recipe together: the variant's, an earlier run's, the user's file, and the user's options."""
+
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ernie_kit.config import PathLike, Recipe, parse
+from ernie_kit.progress import log
+from kg.errors import InputError
+from kg.files import read_lines
+
+FILE_TASKS = {"relevance": "relevance", "discourse": "discourse", "dialogues": "dialogue"}
+"""The `tasks` keys that name a file, with the objective that each turns on."""
+
+
+def load_recipe(
+    variant: str,
+    file: PathLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    inherited: Mapping[str, Any] | None = None,
+) -> Recipe:
+    """The variant's recipe, changed by a YAML file and then by dotted keys such as `masking.rate`."""
+    shipped = {
+        item.name.removesuffix(".yaml"): item
+        for item in resources.files("ernie_kit.configs").iterdir()
+        if item.name.endswith(".yaml")
+    }
+    if variant not in shipped:
+        raise InputError(f"There is no variant '{variant}'. Choose from {', '.join(sorted(shipped))}.")
+    values = yaml.safe_load(shipped[variant].read_text("utf-8"))
+    values = _merged(values | {"optional": list(values["objectives"])}, inherited or {})
+    asked = read_yaml(Path(file)) if file is not None else {}
+    own = parse(Recipe, values).masking.strategy
+    if isinstance(masking := asked.get("masking"), dict) and masking.get("strategy", own) != own:
+        log.warning("%s changes the masking of %s from %s to %s.", file, variant, own, masking["strategy"])
+    for key, value in (overrides or {}).items():
+        # An objective may be `package.module:Class`.
+        for part in reversed(key.split(".", 1 if key.startswith("objectives.") else -1)):
+            value = {part: value}
+        asked = _merged(asked, value)
+    return _with_wishes(parse(Recipe, _merged(values, asked)), asked)
+
+
+def _with_wishes(recipe: Recipe, asked: Mapping[str, Any]) -> Recipe:
+    """An objective that the user named, gave a file for, or put in a stage is on, and is not optional."""
+    implied = [name for key, name in FILE_TASKS.items() if getattr(recipe.tasks, key)]
+    staged = [name for stage in recipe.stages for name in stage.steps]
+    objectives = recipe.objectives | {name: 1.0 for name in implied + staged if name not in recipe.objectives}
+    if off := [name for name in staged if not objectives[name]]:
+        raise InputError(f"A stage gives steps to {off[0]}, whose weight in `objectives` is 0.")
+    if staged:
+        objectives = {name: weight if name in staged else 0.0 for name, weight in objectives.items()}
+    named = {*implied, *staged, *(() if "optional" in asked else asked.get("objectives", ()))}
+    optional = [name for name in recipe.optional if name not in named]
+    return recipe.model_copy(update={"objectives": objectives, "optional": optional})
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        values = yaml.safe_load("\n".join(read_lines(path))) or {}
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(values, dict):
+        raise InputError(f"{path} must hold `key: value` lines, such as `training: {{steps: 1000}}`.")
+    return values
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """`KEY=VALUE` strings, each value read as YAML."""
+    values = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set {assignment}: write KEY=VALUE, such as masking.rate=0.2.")
+        try:
+            values[key.strip()] = yaml.safe_load(value)
+        except yaml.YAMLError as error:
+            raise InputError(f"--set {assignment}: the value is not valid YAML. Put it in quotes.") from error
+    return values
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    return new

@@ -1,0 +1,40 @@
+"""`--from`: what a new run takes over from a finished one."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ernie_kit.training.run import Run
+from kg.errors import InputError
+
+
+def inherited_settings(earlier: Run, asked: Mapping[str, Any], named: str) -> dict[str, Any]:
+    """The earlier run's recipe, with its model as the base. `named` is all that the user typed."""
+    if not earlier.is_started or not earlier.model.exists():
+        raise InputError(f"--from {earlier.folder}: that is not a finished run.")
+    if asked.get("base") or asked.get("scratch"):
+        raise InputError("--from starts from that run's model. Leave out --base and --scratch.")
+    recipe = earlier.recipe
+    values = recipe.model_dump(exclude={"scratch", "stages", "runtime", "from_run"})
+    values["base"] = str(earlier.model)
+    values["optional"] = [name for name in recipe.optional if name not in earlier.trained]
+    values["fusion"]["vectors"] = None
+    values["training"] |= {"steps": None, "head_steps": None, "lr": None}
+    values["schedule"] |= {"replay": None, "kind": recipe.schedule.kind.replace("joint", "continual")}
+    if not asked.get("corpus.paths"):
+        own = earlier.folder / "data"
+        kept = {key: values["corpus"][key] for key in ("linker", "segmenter", "holdout", "encoding")}
+        values["corpus"] = kept | {"paths": [str(own)] if own.exists() else recipe.corpus.paths}
+
+    # A folder cannot make us import a module.
+    plugins = [*earlier.trained, recipe.masking.strategy, recipe.corpus.segmenter, recipe.corpus.linker or ""]
+    for plugin in plugins:
+        if ":" in plugin and not re.search(rf"{re.escape(plugin)}\b", named):
+            raise InputError(
+                f"{earlier.folder} runs the code '{plugin}'. "
+                "To allow that, name it again with --set or --config."
+            )
+    values["objectives"] = {
+        n: w for n, w in recipe.objectives.items() if ":" not in n or n in earlier.trained
+    }
+    return values

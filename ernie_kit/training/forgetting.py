@@ -1,0 +1,33 @@
+"""The forgetting table: every task's held-out score at the end of every stage."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ernie_kit.objectives.schedule import Schedule
+from ernie_kit.training.metrics import Record
+
+
+def forgetting_table(schedule: Schedule, records: Sequence[Record]) -> dict[str, Any]:
+    """A task's `forgotten` is its best accuracy at the end of a stage that trained it, less its last."""
+    by_step = {record["step"]: record for record in records}
+    ends = [by_step[end] for end in schedule.ends]
+    tasks = {}
+    for name in schedule.objectives:
+        if f"validation/{name}" in ends[-1]:
+            task: dict[str, Any] = {"loss": [record[f"validation/{name}"] for record in ends]}
+            if f"accuracy/{name}" in ends[-1]:
+                scores = task["accuracy"] = [record[f"accuracy/{name}"] for record in ends]
+                trained = [any(name in team for team in stage.teams.values()) for stage in schedule.stages]
+                best = max([scores[-1], *(score for score, on in zip(scores, trained, strict=True) if on)])
+                task |= {"majority": ends[-1][f"majority/{name}"], "forgotten": best - scores[-1]}
+            tasks[name] = task
+    return {"stages": [stage.leads for stage in schedule.stages], "steps": schedule.ends, "tasks": tasks}
+
+
+def describe_forgetting(table: dict[str, Any]) -> list[str]:
+    lines = [f"{'Accuracy at step':<20}" + "".join(f"{step:>9,}" for step in table["steps"]) + "  forgotten"]
+    for name, task in table["tasks"].items():
+        if "accuracy" in task:
+            scores = "".join(f"{score:>9.1%}" for score in task["accuracy"])
+            lines.append(f"  {name:<18}{scores}{task['forgotten']:>11.1%}")
+    return lines
