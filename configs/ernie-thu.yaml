@@ -2,6 +2,7 @@
 # upper half of the encoder, and dEA teaches it to name them.
 fusion:
   layers: released
+  transe: {epochs: 30}
 masking:
   strategy: basic
 objectives:

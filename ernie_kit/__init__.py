@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ernie_kit.knowledge.linking import link as link
     from ernie_kit.knowledge.linking import score_links as score_links
     from ernie_kit.knowledge.release import import_model as import_model
+    from ernie_kit.knowledge.words import add_words as add_words
     from ernie_kit.objectives.contract import Objective as Objective
     from ernie_kit.objectives.contract import Targets as Targets
     from ernie_kit.text.tokenizer import Tokenizer as Tokenizer
@@ -37,6 +38,7 @@ _MODULES = {
     "Objective": "objectives.contract",
     "Targets": "objectives.contract",
     "check_objective": "training.objective_check",
+    "add_words": "knowledge.words",
     "load": "downstream.model",
     "import_model": "knowledge.release",
     "Tokenizer": "text.tokenizer",

@@ -70,6 +70,8 @@ class CorpusConfig(Section):
     spans: bool = True
     holdout: float = Field(default=0.05, ge=0, le=0.5)
     vocabulary_size: int = Field(default=16_000, ge=100)
+    words: Count | None = None
+    words_from: Literal["corpus", "jieba"] = "corpus"
 
     @property
     def linker_kind(self) -> str | None:

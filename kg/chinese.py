@@ -63,9 +63,13 @@ class ChineseRuns:
         ends = np.cumsum(sizes)
         return np.stack([self._origin[ends - sizes], self._origin[ends - 1] + 1], axis=1)
 
-    def edges(self, cut: Callable[[str], Sequence[str]]) -> NDArray[np.bool_]:
+    def cut(self, segment: Callable[[str], Sequence[str]]) -> tuple[Sequence[str], Spans]:
+        """The words, and where they lie."""
+        words = segment(self.text) if self.text else []
+        return words, self.locate(words)
+
+    def edges(self, words: Spans) -> NDArray[np.bool_]:
         """Before each character, and at the end: False inside a Chinese word, and True elsewhere."""
         edges = np.pad(~(self._han[:-1] & self._han[1:]), (1, len(self._han) > 0), constant_values=True)
-        if self.text:
-            edges[self.locate(cut(self.text))] = True
+        edges[words] = True
         return edges

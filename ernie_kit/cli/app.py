@@ -224,6 +224,34 @@ def link(
         (show_lines if as_json else show_links)(documents)
 
 
+@app.command()
+@reported
+def vocab(
+    base: options.Base,
+    out: options.Out,
+    corpus: options.Corpus = None,
+    words: Annotated[int, Option(min=1, help="Entries to add.")] = 20_000,
+    names: options.Names = None,
+    encoding: options.Encoding = None,
+    text_field: options.TextField = None,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Give a character model Chinese words: those that save most in --corpus, or else jieba's commonest."""
+    settings = _corpus_settings(
+        assignments, names=names, encoding=encoding, text_field=text_field, words=words
+    )
+    figures = ernie_kit.add_words(base, out, corpus=corpus or (), **settings)
+    before, after = figures["before"], figures["after"]
+    summary = (
+        f"Entries: {before['entries']:,} before, {after['entries']:,} after\n"
+        f"Tokens in the {figures['text']}: {before['tokens']:,} before, {after['tokens']:,} after\n"
+        f"Unknown tokens: {before['unknown']:.2%} before, {after['unknown']:.2%} after\n"
+        f"The new words are untrained. Go on with: ernie-kit pretrain wobert --base {out}"
+    )
+    show(figures, summary, as_json)
+
+
 @app.command("import")
 @reported
 def import_model(

@@ -21,6 +21,7 @@ class Coverage:
     unknown_tokens: int = 0
     name_matches: int = 0
     links: int = 0
+    split_spans: int = 0
     sources: dict[str, int] = field(default_factory=dict)
     """The tokens that each source of entities or phrases marked."""
     commonest_entities: dict[str, int] = field(default_factory=dict)
@@ -49,6 +50,7 @@ class Coverage:
             unknown_tokens=len(unknown),
             name_matches=annotation.name_matches,
             links=len(annotation.mentions),
+            split_spans=annotation.split_spans,
             commonest_links=dict(Counter(links).most_common(_KEPT)),
             sources=dict(+annotation.sources),
             commonest_entities=commonest(encoding.character_spans(level_spans(marks, ENTITY))),
@@ -81,6 +83,8 @@ class Coverage:
             lines.append(f"  commonest entities: {_head(self.commonest_entities)}")
         if self.links:
             lines.append(f"  {self.links:,} mentions are linked, mostly {_head(self.commonest_links)}")
+        if self.split_spans:
+            lines.append(f"  {self.split_spans:,} spans end inside a word token, and are dropped")
         if self.unknown_tokens:
             share = self.unknown_tokens / self.tokens
             lines.append(f"  unknown to the vocabulary: {share:.2%}, mostly {_head(self.commonest_unknown)}")

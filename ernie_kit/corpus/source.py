@@ -21,6 +21,7 @@ from ernie_kit.text.document import Document
 from ernie_kit.text.spacy_pipeline import SpacyPipeline
 from ernie_kit.text.tokenizer import Tokenizer
 from ernie_kit.text.vocabulary import learn_pretrained, load_pretrained
+from ernie_kit.text.word_choice import grow_vocabulary
 from kg.errors import InputError
 from kg.formats import read_graph
 from kg.function_words import is_distinctive
@@ -37,6 +38,7 @@ LONGEST_DOCUMENT = 250_000
 """Characters. A longer document is stored as several, which bounds a worker's memory."""
 
 VOCABULARY_SAMPLE = 20_000_000
+WORDS_SAMPLE = 10_000_000
 LINKER_SAMPLE = 100_000_000
 
 BY_CONTENT = ("names", "graph", "titles", "spacy")
@@ -92,10 +94,18 @@ class Source:
     @cached_property
     def pretrained(self) -> PreTrainedTokenizerBase:
         if self._base:
-            return load_pretrained(self._base)
-        return learn_pretrained(
-            [part.text for part in self.sample(VOCABULARY_SAMPLE)], self.config.vocabulary_size
-        )
+            pretrained = load_pretrained(self._base)
+        else:
+            texts = [part.text for part in self.sample(VOCABULARY_SAMPLE)]
+            pretrained = learn_pretrained(texts, self.config.vocabulary_size)
+        if not self.config.words:
+            return pretrained
+        if hasattr(pretrained, "dictionary"):
+            log.info("The base's vocabulary has words already, and is kept. `ernie-kit vocab` adds more.")
+            return pretrained
+        sample = self.sample(WORDS_SAMPLE) if self.config.words_from == "corpus" else []
+        names = self.names or (all_names(self.knowledge.names) if self.config.graph else [])
+        return grow_vocabulary(pretrained, self.config.words, [part.text for part in sample], names)
 
     @cached_property
     def knowledge(self) -> Knowledge:

@@ -41,6 +41,8 @@ class Annotation:
     """Mentions of the user's names, those that lost to another source included."""
     mentions: Ints
     """[mentions, 3]: each link's first and end token, and its index in the linker's `entities`."""
+    split_spans: int
+    """Spans that were dropped because an edge falls inside a word token."""
 
     @cached_property
     def word_keys(self) -> Keys:
@@ -107,7 +109,8 @@ class Annotator:
         whole = np.isin(mentions[:, 0] << 32 | mentions[:, 1], level_spans(marks, ENTITY) @ [1 << 32, 1])
         mentions = mentions[whole][np.unique(mentions[whole, 0], return_index=True)[1]]
         matches = sum(len(spans) for name, _, spans in found if name in ("linker", "names"))
-        return Annotation(encoding, marks, sources, matches, mentions)
+        split = sum(int(encoding.splits_word(spans).sum()) for _, _, spans in found)
+        return Annotation(encoding, marks, sources, matches, mentions, split)
 
     def mine(self, sample: Annotation) -> Collocations | None:
         """The sample's collocations, unless the spaCy pipeline gives the phrases."""

@@ -8,7 +8,7 @@ import numpy as np
 import sentencex
 
 from ernie_kit.text.pieces import GAP
-from kg.characters import CAPITAL, kinds, to_codes
+from kg.characters import CAPITAL, HAN, kinds, to_codes
 from masking.spans import Flags, Ints, Spans, lengths
 
 # A line break ends a sentence, unless the line was only wrapped.
@@ -72,7 +72,8 @@ class Encoding:
     def token_spans(self, characters: Spans) -> Spans:
         """The tokens under each character span, widened to whole words in a spaced script.
 
-        So `[infection]s` takes its plural ending. A span with no token comes back empty.
+        So `[infection]s` takes its plural ending. A span with no token, or one that `splits_word`, comes
+        back empty.
         """
         first = np.searchsorted(self.offsets[:, 1], characters[:, 0], side="right")
         end = np.searchsorted(self.offsets[:, 0], characters[:, 1])
@@ -81,8 +82,19 @@ class Encoding:
             [breaks[np.searchsorted(breaks, first, side="right") - 1], breaks[np.searchsorted(breaks, end)]],
             axis=1,
         )
-        spans[(first >= end) | (lengths(characters) <= 0)] = 0
+        spans[(first >= end) | (lengths(characters) <= 0) | self.splits_word(characters)] = 0
         return spans
+
+    def splits_word(self, characters: Spans) -> Flags:
+        """Which spans have an edge inside a token that is a Chinese word."""
+        if not len(self):
+            return np.zeros(len(characters), dtype=bool)
+        token = self.offsets[(np.searchsorted(self.offsets[:, 0], characters) - 1).clip(min=0)]
+        inside = (token[..., 0] < characters) & (characters < token[..., 1])
+        around = "".join(self.text[edge - 1 : edge + 1].ljust(2) for edge in characters[inside].tolist())
+        inside[inside] = (kinds(to_codes(around)) == HAN).reshape(-1, 2).all(axis=1)
+        splits: Flags = inside[:, 0] | inside[:, 1]
+        return splits
 
     def character_spans(self, tokens: Spans) -> Spans:
         return np.stack([self.offsets[tokens[:, 0], 0], self.offsets[tokens[:, 1] - 1, 1]], axis=1)

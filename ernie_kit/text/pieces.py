@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, count
 
+from typing import Any
+
 import numpy as np
 import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers
@@ -55,10 +57,13 @@ def _encode(backend: tokenizers.Tokenizer, text: str, start: int = 0) -> tuple[I
 
 
 def _is_plain_bert(backend: tokenizers.Tokenizer) -> bool:
+    steps: Any = backend.pre_tokenizer
+    first, *others = steps if type(steps).__name__ == "Sequence" else [steps]
     return (
         isinstance(backend.model, models.WordPiece)
         and isinstance(backend.normalizer, normalizers.BertNormalizer)
         and backend.normalizer.handle_chinese_chars
-        and isinstance(backend.pre_tokenizer, pre_tokenizers.BertPreTokenizer)
+        and isinstance(first, pre_tokenizers.BertPreTokenizer)
+        and all(isinstance(step, pre_tokenizers.Split) for step in others)
         and all(token.special for token in backend.get_added_tokens_decoder().values())
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import re
 from collections.abc import Iterable, Sequence
@@ -16,8 +17,9 @@ from ernie_kit.text.encoding import Encoding
 from ernie_kit.text.pieces import GAP, split_pieces, text_starts
 from ernie_kit.text.segmenters import Segmenter
 from ernie_kit.text.vocabulary import PLACEHOLDER, load_pretrained
+from ernie_kit.text.word_level import WORD, merge_words
 from kg.characters import HAN_CLASS, LETTER, SPACE, kinds, to_codes
-from kg.chinese import ChineseRuns, dictionary_words
+from kg.chinese import ChineseRuns, Jieba, dictionary_words
 from kg.errors import InputError
 from masking import load_plugin
 from masking.spans import Ints, Spans, as_spans
@@ -37,8 +39,10 @@ class Tokenizer:
     def __init__(
         self, pretrained: PreTrainedTokenizerBase, *, names: Iterable[str] = (), segmenter: str = "jieba"
     ) -> None:
-        """The Chinese parts of `names` join the segmenter's dictionary."""
-        backend = getattr(pretrained, "backend_tokenizer", None)
+        """The Chinese parts of `names` are kept whole when words are found. They never change the ids."""
+        self.dictionary: list[str] | None = getattr(pretrained, "dictionary", None)
+        """At word level, the words that were added to jieba's. None at character level."""
+        backend = getattr(getattr(pretrained, "characters", pretrained), "backend_tokenizer", None)
         if backend is None:
             raise InputError(
                 f"{type(pretrained).__name__} gives no offsets, so its words cannot be found. "
@@ -51,7 +55,7 @@ class Tokenizer:
         except Exception as error:  # `tokenizers` raises nothing narrower.
             raise InputError(f"{type(pretrained).__name__} cannot be copied: {error}") from error
         self._segmenter_class = load_plugin("ernie_kit.segmenters", segmenter)
-        self._words = dictionary_words(names)
+        self._words = dictionary_words([*names, *(self.dictionary or ())])
         self.mask_id: int = pretrained.mask_token_id
         self.cls_id: int = pretrained.cls_token_id
         self.sep_id: int = pretrained.sep_token_id
@@ -66,10 +70,23 @@ class Tokenizer:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not hasattr(Tokenizer, name)}
 
-    def encode(self, *texts: str) -> Encoding:
-        """Tokenize one text, or many at once, which is faster."""
+    def characters(self) -> Tokenizer:
+        """The same tokenizer, with no Chinese word as one token."""
+        plain = copy.copy(self)
+        plain.dictionary = None
+        return plain
+
+    def encode(self, *texts: str, apart: Ints | None = None) -> Encoding:
+        """Tokenize one text, or many at once, which is faster.
+
+        `apart` lists characters of the joined texts before which a word token must not run on.
+        """
         ids, offsets = split_pieces(self._backend, texts)
-        return self._find_words(texts, ids, offsets)
+        if self.dictionary is None:
+            return self._find_words(texts, ids, offsets)
+        words, spans = ChineseRuns(to_codes(GAP.join(texts))).cut(self._saved_segmenter.cut)
+        ids, offsets = merge_words(ids, offsets, words, spans, self._word_ids, apart)
+        return self._find_words(texts, ids, offsets, spans if self._cuts_alike else None)
 
     def decode(self, *rows: Sequence[int]) -> Encoding:
         """The text and words of rows that are already tokenized, and hold no special tokens."""
@@ -104,6 +121,7 @@ class Tokenizer:
         # Unset, `strip_accents` follows `lowercase`; the two spellings must not look different.
         probe = backend.normalizer.normalize_str("Éé") if backend.normalizer else ""
         rules[1] = re.sub(r"strip_accents=\w+", probe, rules[1])
+        rules += [] if self.dictionary is None else [repr(self.dictionary)]
         return hashlib.sha256(repr([rules, self.vocabulary]).encode()).hexdigest()
 
     @cached_property
@@ -120,6 +138,18 @@ class Tokenizer:
         return segmenter
 
     @cached_property
+    def _cuts_alike(self) -> bool:
+        return self._segmenter_class is Jieba and self._words == self.dictionary
+
+    @cached_property
+    def _saved_segmenter(self) -> Segmenter:
+        return self._segmenter if self._cuts_alike else Jieba(self.dictionary or ())
+
+    @cached_property
+    def _word_ids(self) -> dict[str, int]:
+        return {token: index for index, token in enumerate(self.vocabulary) if WORD.fullmatch(token)}
+
+    @cached_property
     def _continues_word(self) -> np.typing.NDArray[np.bool_]:
         prefix = getattr(self._backend.model, "continuing_subword_prefix", None)
         return np.array([bool(prefix) and token.startswith(prefix or "") for token in self.vocabulary])
@@ -132,14 +162,18 @@ class Tokenizer:
             pieces = [piece[1:] if _SPACED_HAN.match(piece) else piece for piece in pieces]
         return ["\ufffd" if token == self.unknown_id else p for token, p in zip(row, pieces, strict=True)]
 
-    def _find_words(self, texts: Sequence[str], ids: Ints, offsets: Spans) -> Encoding:
+    def _find_words(
+        self, texts: Sequence[str], ids: Ints, offsets: Spans, words: Spans | None = None
+    ) -> Encoding:
         """Words come from the characters, not from marks such as `##` or `Ġ`, so any tokenizer has them."""
         text = GAP.join(texts)
         codes = to_codes(text)
         kind = np.pad(kinds(codes), 1, constant_values=SPACE)
         before, after = kind[:-1], kind[1:]
         separable = (before < LETTER) | (after < LETTER)
-        word_edges = separable & ChineseRuns(codes).edges(lambda chinese: self._segmenter.cut(chinese))
+        chinese = ChineseRuns(codes)
+        words = chinese.cut(lambda runs: self._segmenter.cut(runs))[1] if words is None else words
+        word_edges = separable & chinese.edges(words)
 
         # Byte-level tokenizers keep the space before a word, in its first token or in one of its own.
         start, end = np.minimum(offsets, len(codes)).T

@@ -12,12 +12,14 @@ from tokenizers import models, trainers
 from xopen import xopen
 
 from ernie_kit.hub import find_file
+from ernie_kit.text.word_level import has_words
 from kg.errors import InputError
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
 SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+WORDS_FILE = "words.json"
 PLACEHOLDER = re.compile(r"\[\w+\]|<\|?\w+\|?>")
 """Entries such as [unused7] and <S>, which no text produces."""
 
@@ -29,17 +31,27 @@ def load_pretrained(base: str) -> PreTrainedTokenizerBase:
     """
     from transformers import AutoTokenizer, BertTokenizer
 
-    file = find_file(base, "tokenizer.json", "vocab.txt", "vocab.txt.gz")
+    from ernie_kit.text.word_tokenizer import ErnieKitWordTokenizer
+
+    file = find_file(base, WORDS_FILE, "tokenizer.json", "vocab.txt", "vocab.txt.gz")
     load: Callable[..., PreTrainedTokenizerBase]
     try:
-        if file.name == "tokenizer.json":
+        if file.name == WORDS_FILE:
+            load = partial(ErnieKitWordTokenizer.from_pretrained, base)
+        elif file.name == "tokenizer.json":
             load = partial(AutoTokenizer.from_pretrained, base, trust_remote_code=False)
+        elif has_words(vocabulary := _read_vocabulary(file)):
+            load = partial(ErnieKitWordTokenizer, vocabulary=vocabulary)
         else:
             _require_bert(base)
-            load = partial(BertTokenizer.from_pretrained, base, vocab=_read_vocabulary(file))
+            load = partial(BertTokenizer.from_pretrained, base, vocab=vocabulary)
         tokenizer = load()
     except (OSError, ValueError, KeyError) as error:
         raise InputError(f"Cannot load the tokenizer of '{base}': {str(error).splitlines()[0]}") from error
+    if isinstance(tokenizer, BertTokenizer) and has_words(
+        own := tokenizer.backend_tokenizer.get_vocab(False)
+    ):
+        return ErnieKitWordTokenizer(vocabulary=own)
     if isinstance(tokenizer, BertTokenizer) and not tokenizer.do_lower_case and _is_lower_case(tokenizer):
         # Left unset, `strip_accents` would follow `do_lower_case` and change more than case.
         return load(do_lower_case=True, strip_accents=bool(tokenizer.strip_accents))

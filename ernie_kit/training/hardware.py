@@ -43,7 +43,7 @@ class Hardware:
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 
-    def micro_batch_tokens(self, shape: Shape, masking_rate: float) -> int:
+    def micro_batch_tokens(self, shape: Shape, masking_rate: float, row_length: int) -> int:
         """How many tokens to put through the network at once."""
         if self.device.type != "cuda":
             return 4096
@@ -53,6 +53,8 @@ class Hardware:
         parameters = shape.num_hidden_layers * layer + shape.vocab_size * shape.hidden_size
         states = shape.num_hidden_layers * (14 * shape.hidden_size + 2 * shape.intermediate_size)
         token_bytes = states * (2 if self.bf16 else 6) + masking_rate * shape.vocab_size * 14
+        if shape.relative_reach:  # Its attention weights are kept too.
+            token_bytes += (shape.num_hidden_layers + 2) * shape.num_attention_heads * row_length * 14
         torch.cuda.empty_cache()  # An earlier run in this process would make the card look full.
         spare = 0.7 * torch.cuda.mem_get_info(self.device)[0] - 18 * parameters
         return max(512, int(spare / token_bytes) // 512 * 512)

@@ -14,6 +14,7 @@ from ernie_kit.corpus.source import BY_CONTENT, Source
 from ernie_kit.corpus.store import Store
 from ernie_kit.folders import digest
 from ernie_kit.model.configs import NEZHA_REACH
+from ernie_kit.model.conversion import with_vocabulary
 from ernie_kit.model.entity_table import Entities
 from ernie_kit.model.network import PARTS, Network
 from ernie_kit.model.pretrained import Base
@@ -51,7 +52,7 @@ class Inputs:
         entries = len(self.tokenizer.vocabulary)
         self.shape = (
             shape
-            if self._base
+            if self._base and not self._has_new_words
             else replace(shape, vocab_size=entries, pad_token_id=self.pretrained.pad_token_id)
         )
         if entries > self.shape.vocab_size:
@@ -75,7 +76,17 @@ class Inputs:
         """The tokenizer to save with the model."""
         if isinstance(self._corpus, Source):
             return self._corpus.pretrained
-        return load_pretrained(self._recipe.base or str(self._corpus.tokenizer_folder))
+        own = self._corpus.fingerprint["words"] or not self._recipe.base
+        return load_pretrained(str(self._corpus.tokenizer_folder if own else self._recipe.base))
+
+    @cached_property
+    def _base_tokenizer(self) -> Tokenizer:
+        return Tokenizer.from_pretrained(self._recipe.base or "")
+
+    @cached_property
+    def _has_new_words(self) -> bool:
+        grown = self.tokenizer.dictionary is not None
+        return grown and self._base_tokenizer.vocabulary != self.tokenizer.vocabulary
 
     @cached_property
     def fingerprints(self) -> dict[str, Any]:
@@ -116,6 +127,8 @@ class Inputs:
         if not self._base:
             return Network(shape, entities).initialize(seed), list(PARTS)
         network, lacking = self._base.load(seed)
+        if self._has_new_words:
+            network = with_vocabulary(network, self._base_tokenizer, self.tokenizer.vocabulary)
         lacking += [] if network.shape.fusion else ["entity_head"]
         shape = replace(shape, tie_word_embeddings=network.shape.tie_word_embeddings)
         return network.grown(shape, entities, seed), lacking
@@ -170,6 +183,8 @@ class Inputs:
             )
         asked = self._recipe.corpus
         for key, value in self._knowledge_named.settings.items():
+            if key == "words" and self.tokenizer.dictionary is not None:
+                continue
             if key in asked.model_fields_set and value is not None and value != store.fingerprint[key]:
                 raise InputError(
                     f"{store.folder} was not prepared with {key} = {getattr(asked, key)}. "

@@ -87,7 +87,8 @@ class Plan:
         """The base's, with room for the objectives' segments and tasks."""
         shape, objectives = self.setting.shape, self.schedule.objectives
         segments = max(shape.type_vocab_size, *(objective.segments for objective in objectives.values()))
-        shape = replace(shape, type_vocab_size=segments)
+        positions = max(shape.max_position_embeddings, self.setting.max_length)
+        shape = replace(shape, type_vocab_size=segments, max_position_embeddings=positions)
         if not self.recipe.model.task_embeddings:
             return shape
         names = tuple(dict.fromkeys([*shape.task_names, *objectives]))

@@ -181,7 +181,9 @@ def _train(
 ) -> None:
     recipe, hardware = plan.recipe, plan.hardware
     training, runtime = recipe.training, recipe.runtime
-    at_once = runtime.micro_batch_tokens or hardware.micro_batch_tokens(network.shape, recipe.masking.rate)
+    at_once = runtime.micro_batch_tokens or hardware.micro_batch_tokens(
+        network.shape, recipe.masking.rate, plan.setting.max_length
+    )
     network.to(hardware.device)
     if training.dropout is not None:
         network.encoder.dropouts = Dropouts(training.dropout, training.dropout)

@@ -140,7 +140,7 @@ class Spotter:
         name, start, end = self._matcher.find_in_any_case(batch.text).T
         keep = batch.page_at(start) == batch.page_at(end - 1)
         if (chinese := ChineseRuns(batch.folded)).text:
-            edges = chinese.edges(self._segmenter.cut)
+            edges = chinese.edges(chinese.cut(self._segmenter.cut)[1])
             end = _over_suffixes(batch, start, end, edges)
             keep &= edges[start] & edges[end] | (end - start >= LONG_NAME)
         order = np.flatnonzero(keep)[np.lexsort((name[keep], -end[keep], start[keep]))]

@@ -81,7 +81,7 @@ def test_a_learned_vocabulary_is_the_same_every_time_and_covers_its_text(texts):
 
 
 def test_a_folder_without_a_bert_vocabulary_is_refused(write, tmp_path):
-    with pytest.raises(InputError, match=r"has no tokenizer\.json"):
+    with pytest.raises(InputError, match=r"has no .*tokenizer\.json"):
         load_pretrained(str(tmp_path))
     write("vocab.txt", "a\nb\n")
     with pytest.raises(InputError, match="not a BERT vocabulary"):

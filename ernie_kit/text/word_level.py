@@ -1,0 +1,53 @@
+"""WoBERT's rule (Su 2020): segment first, keep a word that the vocabulary has, and split any other."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
+
+import numpy as np
+import tokenizers
+from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
+
+from kg.characters import HAN_CLASS
+from masking.spans import Ints, Spans, count_inside, cover
+
+WORD = re.compile(f"[{HAN_CLASS}]{{2,}}")
+FEWEST_WORDS = 100
+"""A BERT vocabulary with this many Chinese words is a word-level one: BERT's own rule could reach none."""
+
+
+def has_words(tokens: Iterable[str]) -> bool:
+    return sum(map(bool, map(WORD.fullmatch, tokens))) >= FEWEST_WORDS
+
+
+def character_backend(vocabulary: Mapping[str, int], lower_case: bool) -> tokenizers.Tokenizer:
+    """What is left of the rule without words: jieba parts all characters but runs of letters and digits."""
+    backend = tokenizers.Tokenizer(models.WordPiece(dict(vocabulary), unk_token="[UNK]"))
+    backend.normalizer = normalizers.BertNormalizer(lowercase=lower_case)
+    apart = pre_tokenizers.Split(tokenizers.Regex("[A-Za-z0-9]+|."), "isolated")
+    backend.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.BertPreTokenizer(), apart])
+    backend.post_processor = processors.BertProcessing(
+        *((token, vocabulary[token]) for token in ("[SEP]", "[CLS]"))
+    )
+    backend.decoder = decoders.WordPiece()
+    return backend
+
+
+def merge_words(
+    ids: Ints,
+    offsets: Spans,
+    words: Sequence[str],
+    spans: Spans,
+    known: Mapping[str, int],
+    apart: Ints | None,
+) -> tuple[Ints, Spans]:
+    """Make one token of the characters of each known word, unless a character in `apart` is inside it."""
+    merged = np.fromiter(map(known.get, words, repeat(-1)), dtype=np.int64, count=len(words))
+    chosen = merged >= 0
+    if apart is not None and len(words):
+        marked = np.isin(np.arange(spans.max()), apart)
+        chosen &= count_inside(spans + np.array([1, 0]), marked) == 0
+    first, end = offsets[:, 0].searchsorted(spans[chosen]).T
+    ids[first], offsets[first, 1] = merged[chosen], spans[chosen, 1]
+    kept = ~cover(np.stack([first + 1, end], axis=1), len(ids))
+    return ids[kept], np.compress(kept, offsets, axis=0)

@@ -1,0 +1,88 @@
+"""The word-level tokenizer as `transformers` saves and loads it."""
+
+import json
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from transformers.tokenization_python import PythonBackend
+from transformers.tokenization_utils_tokenizers import TokenizersBackend
+
+from ernie_kit.text.tokenizer import Tokenizer
+from ernie_kit.text.vocabulary import SPECIAL_TOKENS, WORDS_FILE
+from ernie_kit.text.word_level import character_backend
+from kg.manifest import read_manifest, write_manifest
+
+VERSION = 1
+NOTICE = (
+    "this tokenizer cuts Chinese into words: pip install ernie-kit, and import ernie_kit before loading it"
+)
+_SPECIAL = dict(
+    zip(("pad_token", "unk_token", "cls_token", "sep_token", "mask_token"), SPECIAL_TOKENS, strict=True)
+)
+
+
+class ErnieKitWordTokenizer(PythonBackend):
+    """Its ids depend on the text, the vocabulary and the `dictionary`: the words that jieba is given."""
+
+    vocab_files_names = {"words_file": WORDS_FILE}  # noqa: RUF012
+    model_input_names = ["input_ids", "token_type_ids", "attention_mask"]  # noqa: RUF012
+
+    def __init__(
+        self,
+        words_file: str | None = None,
+        *,
+        vocabulary: Mapping[str, int] | None = None,
+        dictionary: Iterable[str] = (),
+        lower_case: bool = True,
+        **options: Any,
+    ) -> None:
+        if words_file:
+            saved = read_manifest(Path(words_file), VERSION)
+            vocabulary, dictionary, lower_case = saved["vocabulary"], saved["dictionary"], saved["lower_case"]
+        self._ids, self.dictionary, self.lower_case = dict(vocabulary or {}), sorted(dictionary), lower_case
+        self._tokens = {index: token for token, index in self._ids.items()}
+        super().__init__(**_SPECIAL | options | {"special_tokens_pattern": "cls_sep"})  # type: ignore[no-untyped-call]
+
+    @cached_property
+    def characters(self) -> TokenizersBackend:
+        """The same ids without the words. It is a stock class, and gives offsets."""
+        return TokenizersBackend(
+            tokenizer_object=character_backend(self._ids, self.lower_case),
+            model_max_length=self.model_max_length,
+            model_input_names=self.model_input_names,
+            **_SPECIAL,
+        )
+
+    @property
+    def vocab_size(self) -> int:
+        return len(self._ids)
+
+    def get_vocab(self) -> dict[str, int]:
+        return self._ids | self.added_tokens_encoder
+
+    def save_vocabulary(self, save_directory: str, filename_prefix: str | None = None) -> tuple[str, ...]:
+        words, guard = Path(save_directory, WORDS_FILE), Path(save_directory, "tokenizer.json")
+        content = {"lower_case": self.lower_case, "dictionary": self.dictionary, "vocabulary": self._ids}
+        write_manifest(words, VERSION, content)
+        # `transformers` answers an unknown class with a stock one, which would cut characters. That reads
+        # this file first, and quotes its version when it fails.
+        guard.write_text(json.dumps({"version": NOTICE}), "utf-8")
+        return str(words), str(guard)
+
+    def convert_tokens_to_string(self, tokens: list[str]) -> str:
+        return " ".join(tokens).replace(" ##", "")
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        return Tokenizer(self)
+
+    def _tokenize(self, text: str, **options: Any) -> list[str]:
+        return [self._tokens[token] for token in self._tokenizer.encode(text).ids.tolist()]
+
+    def _convert_token_to_id(self, token: str) -> int:
+        return self._ids.get(token, self._ids["[UNK]"])
+
+    def _convert_id_to_token(self, index: int) -> str:
+        return self._tokens.get(index, "[UNK]")
