@@ -12,7 +12,12 @@ if TYPE_CHECKING:
     from ernie_kit.corpus.preparation import prepare as prepare
     from ernie_kit.corpus.preview import mask as mask
     from ernie_kit.corpus.preview import tokenize as tokenize
+    from ernie_kit.downstream.export import export as export
+    from ernie_kit.downstream.finetuning import finetune as finetune
     from ernie_kit.downstream.model import load as load
+    from ernie_kit.downstream.picture import draw_attention as draw_attention
+    from ernie_kit.downstream.prediction import evaluate as evaluate
+    from ernie_kit.downstream.prediction import predict as predict
     from ernie_kit.knowledge.embedding import train_graph as train_graph
     from ernie_kit.knowledge.graphs import graph_neighbors as graph_neighbors
     from ernie_kit.knowledge.graphs import graph_stats as graph_stats
@@ -39,6 +44,11 @@ _MODULES = {
     "Targets": "objectives.contract",
     "check_objective": "training.objective_check",
     "add_words": "knowledge.words",
+    "finetune": "downstream.finetuning",
+    "evaluate": "downstream.prediction",
+    "predict": "downstream.prediction",
+    "export": "downstream.export",
+    "draw_attention": "downstream.picture",
     "load": "downstream.model",
     "import_model": "knowledge.release",
     "Tokenizer": "text.tokenizer",

@@ -36,12 +36,18 @@ def load_recipe(
     own = parse(Recipe, values).masking.strategy
     if isinstance(masking := asked.get("masking"), dict) and masking.get("strategy", own) != own:
         log.warning("%s changes the masking of %s from %s to %s.", file, variant, own, masking["strategy"])
-    for key, value in (overrides or {}).items():
+    asked = _merged(asked, nested(overrides or {}))
+    return _with_wishes(parse(Recipe, _merged(values, asked)), asked)
+
+
+def nested(dotted: Mapping[str, Any]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in dotted.items():
         # An objective may be `package.module:Class`.
         for part in reversed(key.split(".", 1 if key.startswith("objectives.") else -1)):
             value = {part: value}
-        asked = _merged(asked, value)
-    return _with_wishes(parse(Recipe, _merged(values, asked)), asked)
+        values = _merged(values, value)
+    return values
 
 
 def _with_wishes(recipe: Recipe, asked: Mapping[str, Any]) -> Recipe:

@@ -14,6 +14,7 @@ from ernie_kit.auto.config import ErnieKitConfig
 from ernie_kit.config import PathLike
 from ernie_kit.model.feed import Feed
 from ernie_kit.model.pretrained import Base, save_pretrained
+from kg.errors import InputError
 
 
 class ErnieKitModel(PreTrainedModel):
@@ -23,6 +24,10 @@ class ErnieKitModel(PreTrainedModel):
 
     def __init__(self, config: ErnieKitConfig, base: Base) -> None:
         super().__init__(config)
+        if base.config.get("task", {}).get("segmenters"):
+            raise InputError(
+                f"'{base.name}' has word-aligned attention, which needs raw text. Use ernie_kit.load."
+            )
         self._base = base
         self.network, self._untrained = base.load()
 

@@ -43,8 +43,29 @@ def describe(figures: dict[str, Any], indent: str = "") -> str:
         if isinstance(value, dict):
             lines += [f"{name}", describe(value, "  ")]
         else:
-            lines.append(f"{indent + name:<20} {value:{',.4g' if isinstance(value, float) else ','}}")
+            lines.append(f"{indent + name:<20} {_figure(value)}")
     return "\n".join(lines)
+
+
+def _figure(value: Any) -> str:
+    return (
+        f"{value:{',.4g' if isinstance(value, float) else ','}}"
+        if isinstance(value, int | float)
+        else str(value)
+    )
+
+
+def show_predictions(predictions: Iterable[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        return show_lines(predictions)
+    for prediction in predictions:
+        if "spans" in prediction:
+            line = "  ".join(f"⟦{span['text']}⟧ {span['label']}" for span in prediction["spans"])
+        else:
+            answer = next(iter(prediction.values()))
+            line = ", ".join(map(str, answer)) if isinstance(answer, list) else str(answer)
+        out.print(_printable(" ".join(line.splitlines())))
+    return None
 
 
 def show_lines(documents: Iterable[Any]) -> None:
@@ -52,7 +73,9 @@ def show_lines(documents: Iterable[Any]) -> None:
 
     for document in documents:
         line = orjson.dumps(
-            vars(document), default=lambda row: row._asdict(), option=orjson.OPT_APPEND_NEWLINE
+            document if isinstance(document, dict) else vars(document),
+            default=lambda row: row._asdict(),
+            option=orjson.OPT_APPEND_NEWLINE,
         )
         for character in "\x85\u2028\u2029":  # These end a line for some readers of JSON lines.
             line = line.replace(character.encode(), b"\\u%04x" % ord(character))

@@ -18,24 +18,25 @@ def save_linker(linker: Linker, kind: str, folder: Path) -> None:
     write_manifest(folder / "linker.json", VERSION, {"kind": kind})
 
 
-def load_linker(folder: PathLike, kind: str | None = None) -> Linker:
+def load_linker(folder: PathLike, *trusted: str | None) -> Linker:
     """The linker in a model or store folder.
 
-    A folder cannot make us import a module: the kind `module:object` loads only if named as `kind`.
+    A folder cannot make us import a module: the kind `module:object` loads only if it is among `trusted`.
     """
     found = [path for path in (Path(folder, "linker"), Path(folder)) if (path / "linker.json").exists()]
     if not found:
         raise InputError(
             f"{folder} has no linker. `prepare` and `pretrain` save one when given --graph or --titles."
         )
-    linker: Linker = load_plugin(GROUP, saved_kind(found[0], kind)).load(found[0])
+    linker: Linker = load_plugin(GROUP, saved_kind(found[0], *trusted)).load(found[0])
     return linker
 
 
-def saved_kind(folder: Path, allowed: str | None = None) -> str:
+def saved_kind(folder: Path, *trusted: str | None) -> str:
     saved: str = read_manifest(folder / "linker.json", VERSION)["kind"]
-    if ":" in saved and saved != allowed:
+    if ":" in saved and saved not in trusted:
         raise InputError(
-            f"{folder}'s linker runs the code '{saved}'. To allow that, add --set corpus.linker={saved}"
+            f"{folder}'s linker runs the code '{saved}'. To allow that, add --set corpus.linker={saved}, "
+            f"or --trust {saved} where a command has that option."
         )
     return saved

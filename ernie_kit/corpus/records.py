@@ -3,9 +3,10 @@
 import csv
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
@@ -60,17 +61,30 @@ def read_records(
     columns: Columns,
     encoding: str = "utf-8",
     guess: Callable[[list[list[str]]], Sequence[str]] | None = None,
+    unnest: Callable[[str, Any], Iterable[tuple[str, Any]]] | None = None,
 ) -> list[Record]:
-    """A table with no header has its columns in the order of `columns`, or as `guess` says from its rows."""
+    """A table with no header has its columns in the order of `columns`, or as `guess` says from its rows.
+
+    `unnest` gives the rows that a JSON value holds, each with its place.
+    """
     lines = list(read_lines(path.expanduser(), encoding))
-    first = next((line.strip() for line in lines if line.strip()), "")
-    if format_suffix(path) in (".json", ".jsonl", ".ndjson") or re.match(r'\{\s*"|\[\s*(\{|$)', first):
-        records = list(from_objects(_json_values(path, lines), columns))
+    if is_json(path, lines):
+        values = _json_values(path, lines)
+        records = list(
+            from_objects(chain.from_iterable(starmap(unnest, values)) if unnest else values, columns)
+        )
     else:
         records = _table(path, lines, columns, guess)
     if not records:
         raise InputError(f"{path} has no rows.")
     return records
+
+
+def is_json(path: Path, lines: Sequence[str]) -> bool:
+    first = next((line.strip() for line in lines if line.strip()), "")
+    return format_suffix(path) in (".json", ".jsonl", ".ndjson") or bool(
+        re.match(r'\{\s*("|$)|\[\s*(\{|$)', first)
+    )
 
 
 def from_objects(values: Iterator[tuple[str, Any]], columns: Columns) -> Iterator[Record]:

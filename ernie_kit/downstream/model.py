@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +15,20 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ernie_kit.config import PathLike, RuntimeConfig, parse
 from ernie_kit.corpus.linkers import load_linker
-from ernie_kit.downstream.reading import ENTITY, ID, Reader, Text, Tokens
+from ernie_kit.downstream.heads import add_heads, load_heads
+from ernie_kit.downstream.reading import ENTITY, ID, Reader, Text, by_length
+from ernie_kit.downstream.settings import Spec
+from ernie_kit.downstream.tasks.catalogue import task_class
+from ernie_kit.downstream.tasks.examples import Example
+from ernie_kit.downstream.tasks.task import Prediction, Task
 from ernie_kit.model.feed import NO_ENTITY
 from ernie_kit.model.pretrained import Base
+from ernie_kit.text import segmenters
 from ernie_kit.text.tokenizer import Tokenizer
 from ernie_kit.training.hardware import Hardware
 from kg.errors import InputError
-from kg.linking.contract import Mention
+from kg.linking.contract import Linker, Mention
+from masking import load_plugin
 from masking.spans import Spans
 
 MASK = "[MASK]"
@@ -48,26 +56,88 @@ class Guess(NamedTuple):
 
 
 def load(
-    folder: PathLike, *, device: str | None = None, precision: str = "fp32", linker: str | None = None
+    folder: PathLike,
+    *,
+    device: str | None = None,
+    precision: str = "fp32",
+    trust: Sequence[str] = (),
+    beams: int | None = None,
 ) -> "Model":
-    """Any model that ernie-kit saved, or a plain BERT. `linker` allows a linker's `module:object`."""
+    """Any model that ernie-kit saved, or a plain BERT.
+
+    A linker or segmenter that it names as `module:object` runs only if `trust` lists it.
+    """
     runtime = parse(RuntimeConfig, {"device": device, "precision": precision, "compile": False})
-    return Model(Base(str(folder)), Hardware.choose(runtime), linker)
+    model = Model(base_at(folder), Hardware.choose(runtime), as_texts(trust))
+    if beams:
+        model.task.spec = model.task.spec.model_copy(update={"beams": beams})
+    return model
+
+
+def base_at(folder: PathLike) -> Base:
+    """A finished run stands for its model."""
+    path = Path(folder).expanduser()
+    if (path / "run.json").exists() and (path / "model").exists():
+        path /= "model"
+    return Base(str(path if path.exists() else folder))
 
 
 class Model:
-    """A text that is longer than a row is read in windows, so nothing is cut off."""
+    """A text that is longer than a row is encoded in windows, so nothing is cut off."""
 
-    def __init__(self, base: Base, hardware: Hardware, linker: str | None = None) -> None:
-        self.base, self.hardware, self._linker = base, hardware, linker
+    def __init__(
+        self, base: Base, hardware: Hardware, trusted: Sequence[str] = (), with_task: bool = True
+    ) -> None:
+        self.base, self.hardware, self._trusted = base, hardware, trusted
+        self.is_tuned = with_task and "task" in base.config
         self.network, self.untrained = base.load()
+        if self.is_tuned:
+            self.network = add_heads(self.network, self.task)
+            load_heads(self.network, self.task, base)
         self.network.to(hardware.device).eval()
         self.room = self.network.shape.max_position_embeddings - 2
 
     @cached_property
     def reader(self) -> Reader:
-        linker = load_linker(folder, self._linker) if (folder := self.base.linker_folder) else None
-        return Reader(Tokenizer.from_pretrained(self.base.name), linker, self.network.entities)
+        return (
+            self.task.reader
+            if self.is_tuned
+            else Reader(self._tokenizer, self._linker, self.network.entities)
+        )
+
+    @cached_property
+    def task(self) -> Task:
+        if not self.is_tuned:
+            raise InputError(f"'{self.base.name}' has no task. Train one with `ernie-kit finetune`.")
+        return self.make_task(parse(Spec, self.base.config["task"]))
+
+    def make_task(self, spec: Spec) -> Task:
+        for name in spec.segmenters:
+            if ":" in name and name not in self._trusted:
+                raise InputError(
+                    f"'{self.base.name}' runs the code '{name}'. To allow that, add --trust {name}"
+                )
+            load_plugin(segmenters.GROUP, name)
+        kind = task_class(spec.name)
+        tokenizer = self._tokenizer.characters() if kind.characters else self._tokenizer
+        return kind(spec, Reader(tokenizer, self._linker, self.network.entities, spec.segmenters))
+
+    def predict(self, items: Iterable[Any]) -> Iterator[Prediction]:
+        """A prediction for each text, pair of texts, or dict as the task's JSON files hold it.
+
+        Items are read and answered a batch at a time, so there may be any number.
+        """
+        task, remaining = self.task, iter([items] if isinstance(items, str | dict) else items)
+        parts = iter(lambda: list(islice(remaining, _TEXTS_AT_ONCE)), [])
+        parsed = (task.parse(part, number * _TEXTS_AT_ONCE) for number, part in enumerate(parts))
+        return self.predict_examples(chain.from_iterable(parsed))
+
+    def predict_examples(self, examples: Iterable[Example]) -> Iterator[Prediction]:
+        remaining = iter(examples)
+        while some := list(islice(remaining, _TEXTS_AT_ONCE)):
+            yield from self.task.predict(
+                self.network, self.hardware, some, self.task.rows(some, labelled=False)
+            )
 
     def encode(self, texts: Iterable[str]) -> list[Encoded]:
         return list(self._encode(texts))
@@ -110,9 +180,16 @@ class Model:
             torch.cat([self.network.predict_entities(state, rows)[0] for rows in chunks]), ids, top_k
         )
 
-    def inputs(self, texts: Sequence[str]) -> dict[str, Tensor]:
-        """Padded tensors for the model's `AutoModel`, with `entity_ids` if it fuses entities."""
-        rows = [torch.from_numpy(self.reader.row(text.tokens)) for text in self.reader.read(as_texts(texts))]
+    def inputs(self, items: Sequence[Any]) -> dict[str, Tensor]:
+        """Padded tensors for the model's `AutoModel` or ONNX export, with `entity_ids` if it fuses entities.
+
+        A fine-tuned model takes what `predict` does, and gives a row for each window.
+        """
+        if self.is_tuned:
+            own = [row.tokens for row in self.task.rows(self.task.parse(as_texts(items)), labelled=False)]
+        else:
+            own = [self.reader.row(text.tokens) for text in self.reader.read(as_texts(items))]
+        feed, rows = self.reader.feed(own), list(map(torch.from_numpy, own))
         if max(map(len, rows)) > self.room + 2 and not self.network.shape.relative_reach:
             raise InputError(
                 f"A text has more than the model's {self.room} tokens. `encode` takes any length."
@@ -122,9 +199,17 @@ class Model:
         tensors = {
             "input_ids": ids.where(filled, self.network.shape.pad_token_id or 0),
             "attention_mask": filled.long(),
-            "token_type_ids": torch.zeros_like(ids),
+            "token_type_ids": torch.zeros_like(ids).masked_scatter(filled, torch.from_numpy(feed.segments)),
         }
         return tensors | ({"entity_ids": padded[..., ENTITY]} if self.network.entities else {})
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        return Tokenizer.from_pretrained(self.base.name)
+
+    @cached_property
+    def _linker(self) -> Linker | None:
+        return load_linker(folder, *self._trusted) if (folder := self.base.linker_folder) else None
 
     def _encode(self, texts: Iterable[str]) -> Iterator[Encoded]:
         vocabulary, remaining = self.reader.tokenizer.vocabulary, iter(as_texts(texts))
@@ -146,7 +231,7 @@ class Model:
         for chosen in by_length(rows, self.hardware.inference_tokens):
             feed = self.reader.feed([rows[index] for index in chosen])
             with self.hardware.autocast():
-                tokens, slots = self.network.encoder(feed)
+                tokens, slots = self.network(feed)
             entities = tokens.new_zeros(len(tokens), width, dtype=torch.float32)
             if slots:
                 entities[slots.positions] = slots.states.float()
@@ -162,14 +247,6 @@ class Model:
     def _require(self, part: str, name: str) -> None:
         if part in self.untrained or getattr(self.network, part) is None:
             raise InputError(f"'{self.base.name}' has no trained {name}.")
-
-
-def by_length(rows: Sequence[Tokens], tokens: int) -> list[list[int]]:
-    """The rows' indexes, longest first, in batches of about that many tokens."""
-    sizes = np.array([len(row) for row in rows], dtype=np.int64)
-    order = np.argsort(-sizes, kind="stable")
-    batch = (np.cumsum(sizes[order]) - 1) // tokens
-    return [part.tolist() for part in np.split(order, np.flatnonzero(np.diff(batch)) + 1) if len(part)]
 
 
 def as_texts(texts: Any) -> Any:

@@ -8,8 +8,11 @@ import numpy as np
 
 from ernie_kit.model.entity_table import Entities
 from ernie_kit.model.feed import NO_ENTITY, Feed
+from ernie_kit.text.document import Span
 from ernie_kit.text.encoding import Encoding
+from ernie_kit.text.pieces import text_starts
 from ernie_kit.text.tokenizer import Tokenizer
+from ernie_kit.text.word_sources import word_bits
 from kg.linking.contract import Linker, Mention
 from masking.spans import Flags, Ints, Spans, as_spans, first_come, positions
 
@@ -32,6 +35,8 @@ class Text:
     text: str
     tokens: Tokens
     offsets: Spans
+    breaks: Flags
+    """Whether a span may open at a token: not inside a word of a spaced script."""
     cuts: Flags
     """Whether a window may open at a token: at a word, and not inside a mention."""
     mentions: list[Mention]
@@ -68,18 +73,43 @@ class Text:
 
 class Reader:
     def __init__(
-        self, tokenizer: Tokenizer, linker: Linker | None = None, entities: Entities | None = None
+        self,
+        tokenizer: Tokenizer,
+        linker: Linker | None = None,
+        entities: Entities | None = None,
+        segmenters: Sequence[str] = (),
     ) -> None:
         self.tokenizer, self._linker, self._entities = tokenizer, linker, entities
+        self._segmenters = segmenters
         self._open, self._close = special(tokenizer.cls_id), special(tokenizer.sep_id)
 
-    def read(self, texts: Sequence[str], links: Sequence[Links] | None = None) -> list[Text]:
-        encoding = self.tokenizer.encode(*texts)
-        tokens = np.stack([encoding.ids, np.full(len(encoding), NO_ENTITY), encoding.word_starts], axis=1)
+    def read(
+        self,
+        texts: Sequence[str],
+        links: Sequence[Links] | None = None,
+        marked: Sequence[Sequence[Span]] = (),
+    ) -> list[Text]:
+        """No word token runs over the edge of a `marked` span."""
+        edges = [
+            at + edge
+            for at, own in zip(text_starts(texts).tolist(), marked, strict=False)
+            for span in own
+            for edge in span
+        ]
+        encoding = self.tokenizer.encode(*texts, apart=np.array(edges) if edges else None)
+        words = word_bits(encoding, self._segmenters)
+        tokens = np.stack([encoding.ids, np.full(len(encoding), NO_ENTITY), words], axis=1)
         cuts = encoding.word_starts.copy()
         mentions = self._link(encoding, links or [None] * len(texts), tokens, cuts)
         return [
-            Text(text, tokens[first:end], encoding.offsets[first:end] - at, cuts[first:end], own)
+            Text(
+                text,
+                tokens[first:end],
+                encoding.offsets[first:end] - at,
+                encoding.breaks[first:end],
+                cuts[first:end],
+                own,
+            )
             for text, at, (first, end), own in zip(
                 texts, encoding.text_starts, pairwise(encoding.text_bounds), mentions, strict=True
             )
@@ -93,6 +123,7 @@ class Reader:
     def feed(self, rows: Sequence[Tokens], causal: bool = False) -> Feed:
         ids, entities, words = np.ascontiguousarray(np.concatenate(rows).T)
         lengths = np.array([len(row) for row in rows])
+        words[1:][np.isin(ids[:-1], [self.tokenizer.cls_id, self.tokenizer.sep_id])] = ALL_WORDS
         closed = np.cumsum(ends := ids == self.tokenizer.sep_id) - ends
         segments = closed - np.repeat(closed[np.cumsum(lengths) - lengths], lengths)
         return Feed(ids, segments, lengths, entities, words=words, causal=causal)
@@ -118,3 +149,11 @@ class Reader:
         for index in kept[np.argsort(spans[kept, 0])]:
             used[listed[index][0]].append(listed[index][1])
         return used
+
+
+def by_length(rows: Sequence[Tokens], tokens: int) -> list[list[int]]:
+    """The rows' indexes, longest first, in batches of about that many tokens."""
+    sizes = np.array([len(row) for row in rows], dtype=np.int64)
+    order = np.argsort(-sizes, kind="stable")
+    batch = (np.cumsum(sizes[order]) - 1) // tokens
+    return [part.tolist() for part in np.split(order, np.flatnonzero(np.diff(batch)) + 1) if len(part)]

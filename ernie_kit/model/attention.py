@@ -33,6 +33,13 @@ class Grid:
     reach: int = 0
     ranks: Tensor | None = None
 
+    @classmethod
+    def of(
+        cls, lengths: Sequence[int], device: torch.device, reach: int = 0, ranks: Tensor | None = None
+    ) -> "Grid":
+        filled = np.arange(max(lengths)) < np.array(lengths)[:, None]
+        return cls(to_device(filled, device), to_device(np.flatnonzero(filled), device), reach, ranks)
+
     def pad(self, values: Tensor) -> Tensor:
         """[tokens, …] to [sequences, longest, …]."""
         empty = values.new_zeros(self.filled.numel(), *values.shape[1:])
@@ -88,21 +95,22 @@ class Sequences:
 
     @cached_property
     def grids(self) -> list[Grid]:
-        """Neighbours padded together, at most half empty."""
-        runs: list[list[int]] = []
-        longest = tokens = 0
-        for length in self.lengths:
-            longest, tokens = max(longest, length), tokens + length
-            if not runs or (len(runs[-1]) + 1) * longest > 2 * tokens:
-                runs.append([])
-                longest = tokens = length
-            runs[-1].append(length)
+        runs = neighbours(self.lengths)
         ranks = [None] * len(runs) if self.ranks is None else self.ranks.split([sum(run) for run in runs])
-        masks = [np.arange(max(run)) < np.array(run)[:, None] for run in runs]
-        return [
-            Grid(to_device(mask, self.device), to_device(np.flatnonzero(mask), self.device), self.reach, own)
-            for mask, own in zip(masks, ranks, strict=True)
-        ]
+        return [Grid.of(run, self.device, self.reach, own) for run, own in zip(runs, ranks, strict=True)]
+
+
+def neighbours(lengths: Sequence[int]) -> list[list[int]]:
+    """The lengths in runs that can be padded together, and be at most half empty."""
+    runs: list[list[int]] = []
+    longest = tokens = 0
+    for length in lengths:
+        longest, tokens = max(longest, length), tokens + length
+        if not runs or (len(runs[-1]) + 1) * longest > 2 * tokens:
+            runs.append([])
+            longest = tokens = length
+        runs[-1].append(length)
+    return runs
 
 
 def flash_attention(qkv: Tensor, sequences: Sequences, rate: float) -> Tensor:

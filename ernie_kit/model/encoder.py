@@ -60,7 +60,7 @@ class Encoder(nn.Module):
         self._compiled_finish = torch.compile(Layer.finish, dynamic=False, **options)
         self._compiled_tokens = tokens
 
-    def forward(self, feed: Feed, wanted: Tensor | None = None) -> States:
+    def forward(self, feed: Feed, wanted: Tensor | None = None, attention: Attention | None = None) -> States:
         """The last states. With `wanted`, only those tokens', which saves most of the last layer's work."""
         device, fusion = self.embeddings.norm.weight.device, self.shape.fusion
         slots = Slots.of(feed, fusion, self.entity_table, device) if fusion and self.entity_table else None
@@ -71,7 +71,7 @@ class Encoder(nn.Module):
             to_device(part, device) for part in (feed.ids, feed.segments, feed.positions)
         )
         ranks = segments.cumsum(0) if feed.causal else None
-        attention = Sequences(feed.lengths.tolist(), device, self.shape.relative_reach, ranks)
+        attention = attention or Sequences(feed.lengths.tolist(), device, self.shape.relative_reach, ranks)
         return self.transform(self.embeddings(ids, segments, positions, feed.task), attention, slots, wanted)
 
     def transform(

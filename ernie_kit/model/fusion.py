@@ -75,10 +75,15 @@ class Aggregator(Layer):
         return add_and_norm(self.entity_norm, entities, self.entity_down(hidden), rate)
 
     @torch.no_grad()
-    def start_closed(self) -> None:
-        """Let nothing pass between the streams yet, so that the layer computes what a plain one would."""
+    def start_closed(self, last: bool) -> None:
+        """Let nothing reach the tokens yet, so that the layer computes what a plain one would.
+
+        U2 stays random, or [CLS]'s slot would be zero all the way up, where LayerNorm's gradient is huge.
+        The `last` U2 reaches no loss, so it is zero, and adds no noise to the entity states that come out.
+        """
         self.entity_up.weight.zero_()
-        self.entity_down.weight.zero_()
+        if last:
+            self.entity_down.weight.zero_()
 
 
 class PaperAggregator(Aggregator):
@@ -101,7 +106,7 @@ class PaperAggregator(Aggregator):
     def conclude_entities(self, entities: Tensor, hidden: Tensor, rate: float) -> Tensor:
         return dropout(self.activation(self.entity_down(hidden)), rate)
 
-    def start_closed(self) -> None:
+    def start_closed(self, last: bool) -> None:
         """With no residual, closing the projections would erase the entities."""
 
 

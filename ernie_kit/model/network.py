@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ernie_kit.model.encoder import Encoder
+from ernie_kit.model.encoder import Encoder, States
 from ernie_kit.model.entity_table import Entities
+from ernie_kit.model.feed import Feed, to_device
 from ernie_kit.model.fusion import Aggregator
 from ernie_kit.model.layer import ACTIVATIONS
 from ernie_kit.model.shape import Shape
+from ernie_kit.model.word_attention import WordAttention
 from masking.spans import Ints
 
 PARTS = ("token_head", "pooler", "next_sentence_head", "entity_head")
@@ -68,6 +71,7 @@ class Network(nn.Module):
             self.entity_head = EntityHead(shape, shape.fusion.width) if shape.fusion else None
         self.heads = nn.ModuleDict()
         """Each objective's or task's own."""
+        self.word_attention: WordAttention | None = None
         self.to_empty(device="cpu")
 
     @property
@@ -89,12 +93,15 @@ class Network(nn.Module):
                 parameter.fill_(1)
             else:
                 parameter.normal_(0, self.shape.initializer_range, generator=generator)
-        for module in self.get_submodule(part).modules():
-            if isinstance(module, Aggregator):
-                module.start_closed()
-            elif isinstance(module, EntityHead):
-                # Against vectors of unit variance, a gain of 1 would give logits of about ±√width.
-                module.norm.weight.fill_(len(module.norm.weight) ** -0.5)
+        aggregators = [
+            module for module in self.get_submodule(part).modules() if isinstance(module, Aggregator)
+        ]
+        for aggregator in aggregators:
+            aggregator.start_closed(last=aggregator is aggregators[-1])
+        if self.entity_head and part in ("", "entity_head"):
+            # Against vectors of unit variance, a gain of 1 would give logits of about ±√width.
+            gain = self.entity_head.norm.weight
+            gain.fill_(len(gain) ** -0.5)
         return self
 
     @torch.no_grad()
@@ -130,6 +137,16 @@ class Network(nn.Module):
 
     def head(self, name: str) -> nn.Module:
         return self.heads[_key(name)]
+
+    def forward(self, feed: Feed, wanted: Ints | None = None) -> States:
+        """The states that heads read: all, or those of the `wanted` tokens, which rise."""
+        if not self.word_attention:
+            plain: States = self.encoder(feed, None if wanted is None else to_device(wanted, self.device))
+            return plain
+        tokens, slots = self.encoder(feed)
+        return States(
+            self.word_attention(tokens, feed, np.arange(len(feed)) if wanted is None else wanted), slots
+        )
 
     def pool(self, states: Tensor) -> Tensor:
         """[CLS] states to what a sentence-level head reads."""

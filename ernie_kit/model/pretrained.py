@@ -133,7 +133,7 @@ class Base:
                 f"{self._weights_file} has {fusing[0]}, which its config's layer_types leave out."
             )
         derived = ("position_ids", "decoder.weight", "positions_encoding")
-        if unknown := [name for name in unused if not name.endswith(derived)]:
+        if "task" not in self.config and (unknown := [name for name in unused if not name.endswith(derived)]):
             log.info("Tensors of '%s' that are not the encoder's: %s", self.name, ", ".join(unknown[:6]))
 
 
@@ -173,7 +173,11 @@ def write_model(
 def _weights(network: Network) -> dict[str, Tensor]:
     """Those that have a name in a checkpoint."""
     state = network.state_dict()
-    return {name: value for name, value in state.items() if value.numel() and not name.startswith("heads.")}
+    return {
+        name: value
+        for name, value in state.items()
+        if value.numel() and not name.startswith(("heads.", "word_attention."))
+    }
 
 
 def _write_tensors(tensors: dict[str, Tensor], path: Path) -> None:

@@ -50,6 +50,8 @@ class Targets:
     """What the labels index, where that changes from step to step."""
     allowed: Flags | None = None
     """[targets, candidates]: those that each target chooses from, if not all."""
+    examples: int | None = None
+    """What the loss is a sum over, if not the targets."""
 
     def __len__(self) -> int:
         return len(self.positions)

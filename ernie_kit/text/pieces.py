@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, count
-
 from typing import Any
 
 import numpy as np

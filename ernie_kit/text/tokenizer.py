@@ -15,7 +15,7 @@ from tokenizers.decoders import DecodeStream
 
 from ernie_kit.text.encoding import Encoding
 from ernie_kit.text.pieces import GAP, split_pieces, text_starts
-from ernie_kit.text.segmenters import Segmenter
+from ernie_kit.text.segmenters import GROUP, Segmenter
 from ernie_kit.text.vocabulary import PLACEHOLDER, load_pretrained
 from ernie_kit.text.word_level import WORD, merge_words
 from kg.characters import HAN_CLASS, LETTER, SPACE, kinds, to_codes
@@ -54,7 +54,7 @@ class Tokenizer:
             self._definition: str = backend.to_str()
         except Exception as error:  # `tokenizers` raises nothing narrower.
             raise InputError(f"{type(pretrained).__name__} cannot be copied: {error}") from error
-        self._segmenter_class = load_plugin("ernie_kit.segmenters", segmenter)
+        self._segmenter_class = load_plugin(GROUP, segmenter)
         self._words = dictionary_words([*names, *(self.dictionary or ())])
         self.mask_id: int = pretrained.mask_token_id
         self.cls_id: int = pretrained.cls_token_id

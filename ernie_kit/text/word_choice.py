@@ -97,7 +97,9 @@ def _for_corpus(
     plain = Jieba(sorted(dictionary))
     # A phrase with a function word is no term, and one with a name in it would swallow that name.
     barred = named.union(FUNCTION_WORDS)
-    terms = {term for term in _mine_terms(old.characters(), texts) if barred.isdisjoint([term, *plain.cut(term)])}
+    terms = {
+        term for term in _mine_terms(old.characters(), texts) if barred.isdisjoint([term, *plain.cut(term)])
+    }
     chosen: list[str] = []
     # A term that gets no token would be cut into characters and not into its words, so those go, and the
     # words are counted again.

@@ -64,7 +64,7 @@ class Batch:
         for targets in self.targets.values():
             needed[targets.positions] = True
         wanted, place = np.flatnonzero(needed), np.cumsum(needed) - 1
-        states = network.encoder(self.feed, to_device(wanted, network.device)).tokens
+        states = network(self.feed, wanted).tokens
         return {
             name: states
             if len(targets) == len(wanted)

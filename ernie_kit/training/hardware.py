@@ -3,6 +3,8 @@
 import importlib.util
 import shutil
 import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import torch
 from ernie_kit.config import RuntimeConfig
 from ernie_kit.devices import choose_device
 from ernie_kit.model.shape import Shape
+from kg.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,25 @@ class Hardware:
     def __str__(self) -> str:
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else str(self.device)
         return f"{name}, {'bf16' if self.bf16 else 'fp32'}{', compiled' if self.compile else ''}"
+
+
+@contextmanager
+def explained_faults(hardware: Hardware) -> Iterator[None]:
+    """Turn the faults that a setting can mend into errors that name it."""
+    from torch._dynamo.exc import BackendCompilerFailed
+
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise InputError(
+            f"{hardware.device} ran out of memory. Run the same command with a smaller micro-batch, such "
+            "as --set runtime.micro_batch_tokens=4096. That does not change the size of a step."
+        ) from error
+    except BackendCompilerFailed as error:
+        raise InputError(
+            f"torch could not compile the layers ({str(error).splitlines()[0]}). "
+            "Run the same command with --set runtime.compile=false."
+        ) from error
 
 
 def _has_triton() -> bool:

@@ -32,8 +32,8 @@ class Loop:
     hardware: Hardware
     batch_at: Callable[[int], Batch]
     """A pure function of the step, counted from 0."""
-    validate: Callable[[], Record]
-    """Held-out figures of the network as it stands."""
+    validate: Callable[[int], Record]
+    """Held-out figures of the network as it stands after that many steps."""
     weights: Mapping[str, float]
     rates: Rates
     weight_decay: float
@@ -44,6 +44,7 @@ class Loop:
     validate_at: Container[int]
     """The steps, counted from 1, after which to validate. The last always is."""
     save_every: int | None
+    save_last: bool = True
 
     def run(self, folder: Path, metrics: Metrics) -> None:
         """Train to the last step, from the newest checkpoint in `folder` if it has one."""
@@ -53,7 +54,7 @@ class Loop:
         if first := checkpoints.restore():
             log.info("Resuming after step %s.", f"{first:,}")
         metrics.rewind(first)
-        opening = {} if first else _as_before(self.validate())
+        opening = {} if first else _as_before(self.validate(0))
 
         # The counter stays on the device and is read only when logging, so the host can run ahead of a GPU.
         sound_steps = torch.tensor(first, device=self.hardware.device)
@@ -79,12 +80,12 @@ class Loop:
                 if step == 1 or step % self.log_every == 0 or validate or overdue or signals:
                     record = {"step": step} | {name: figure.item() for name, figure in figures.items()}
                     record |= {"lr": self.rates.at(step - 1)} | pace.report() | batch.shares
-                    record |= (opening if step == 1 else {}) | (self.validate() if validate else {})
+                    record |= (opening if step == 1 else {}) | (self.validate(step) if validate else {})
                     self._require_finite(int(sound_steps), record)
                     metrics.write(record)
                     show(step, _status(record, steps))
                     stop = signals[0] if signals and step < steps else None
-                    if overdue or stop or step == steps:
+                    if overdue or stop or (step == steps and self.save_last):
                         checkpoints.save(step)
                         saved_at = time.monotonic()
                     if stop:
@@ -98,7 +99,7 @@ class Loop:
         torch.manual_seed(int(np.random.default_rng([self.seed, index, 2]).integers(2**62)))
         self.network.train()
         self.network.encoder.requires_grad_(index >= self.rates.head_steps)
-        counts = {name: len(targets) for name, targets in batch.targets.items()}
+        counts = {name: targets.examples or len(targets) for name, targets in batch.targets.items()}
         means = {name: torch.zeros((), device=self.hardware.device) for name in counts}
         for part in batch.split(self.micro_batches):
             with self.hardware.autocast():

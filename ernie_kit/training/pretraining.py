@@ -9,9 +9,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch._dynamo.exc import BackendCompilerFailed
-
 from ernie_kit.config import MaskingConfig, PathLike, Paths, Recipe, given
 from ernie_kit.folders import atomic, claim
 from ernie_kit.model.layer import Dropouts
@@ -23,7 +20,7 @@ from ernie_kit.recipes import load_recipe, read_yaml
 from ernie_kit.training import defaults
 from ernie_kit.training.continuation import inherited_settings
 from ernie_kit.training.forgetting import forgetting_table
-from ernie_kit.training.hardware import Hardware
+from ernie_kit.training.hardware import Hardware, explained_faults
 from ernie_kit.training.inputs import Inputs
 from ernie_kit.training.loop import Loop
 from ernie_kit.training.metrics import Metrics, start_trackers, tracker_classes
@@ -90,18 +87,8 @@ def pretrain(
         log.info("%s", plan.describe())
         plan.warn()
         network, untrained = plan.network(run.folder)
-        try:
+        with explained_faults(hardware):
             _train(run, plan, network, untrained, fingerprints)
-        except torch.OutOfMemoryError as error:
-            raise InputError(
-                f"{hardware.device} ran out of memory. Run the same command with a smaller micro-batch, such "
-                "as --set runtime.micro_batch_tokens=4096. That does not change the size of a step."
-            ) from error
-        except BackendCompilerFailed as error:
-            raise InputError(
-                f"torch could not compile the layers ({str(error).splitlines()[0]}). "
-                "Run the same command with --set runtime.compile=false."
-            ) from error
         if len(plan.schedule.stages) > 1:
             with atomic(run.forgetting_file) as draft:
                 draft.write_text(json.dumps(forgetting_table(plan.schedule, run.metrics), indent=2), "utf-8")
@@ -213,7 +200,7 @@ def _train(
         network=network,
         hardware=hardware,
         batch_at=plan.batch_at,
-        validate=lambda: validate(network, held_out, hardware, at_once),
+        validate=lambda _: validate(network, held_out, hardware, at_once),
         weights=recipe.objectives,
         rates=Rates(training.lr or 0.0, plan.steps, training.warmup, training.head_steps or 0),
         weight_decay=training.weight_decay,

@@ -67,12 +67,17 @@ class Run:
     def resume(self, asked: Recipe, inputs: dict[str, Any]) -> Recipe:
         """`asked` with the frozen defaults, unless it would train something else."""
         frozen = read_manifest(self.folder / "run.json", VERSION)
-        changes = [f"the {name} changed" for name in inputs if inputs[name] != frozen["inputs"].get(name)]
         training = {
-            key: frozen["settings"][f"training.{key}"] for key, value in asked.training if value is None
+            key: frozen["settings"].get(f"training.{key}") for key, value in asked.training if value is None
         }
         recipe = asked.model_copy(update={"training": asked.training.model_copy(update=training)})
-        for key, value in _binding(recipe).items():
+        self.require_same(frozen, inputs, _binding(recipe))
+        return recipe
+
+    def require_same(self, frozen: dict[str, Any], inputs: dict[str, Any], settings: dict[str, Any]) -> None:
+        names = dict.fromkeys([*inputs, *frozen["inputs"]])
+        changes = [f"the {name} changed" for name in names if inputs.get(name) != frozen["inputs"].get(name)]
+        for key, value in settings.items():
             if value != frozen["settings"].get(key):
                 changes.append(f"{key} was {frozen['settings'].get(key)}, and is now {value}")
         if changes:
@@ -80,7 +85,6 @@ class Run:
                 f"{self.folder} holds a different run: {'; '.join(changes)}. "
                 "Repeat its command to go on with it, or choose another --out."
             )
-        return recipe
 
     def describe(self) -> str:
         """What was masked, and the held-out loss before and after."""

@@ -138,6 +138,15 @@ def test_adding_fusion_to_any_base_changes_no_output(make_base, feed, depth, wid
     torch.testing.assert_close(fused.encoder(feed).tokens, network.encoder(feed).tokens, atol=1e-6, rtol=0)
 
 
+def test_a_deep_row_with_no_entity_has_finite_gradients_once_fusion_opens(make_base, feed):
+    network = Base(str(make_base(num_hidden_layers=12))).load()[0]
+    fused = network.grown(replace(network.shape, fusion=Fusion.lay_out("released", 12, 100)), None, seed=0)
+    for layer in fused.encoder.layers[5:]:
+        layer.entity_up.weight.data.normal_(0, 1e-4)
+    fused.encoder(feed(range(5, 15), [10])).tokens.sin().sum().backward()
+    assert max(p.grad.abs().max() for p in fused.parameters() if p.grad is not None) < 1e4
+
+
 def test_vectors_reach_the_model_at_one_scale_whatever_trained_them(vectors):
     tables = [
         EntityTable(Entities.standardised(replace(vectors, table=table)))(np.arange(-1, 30))

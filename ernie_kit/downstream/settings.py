@@ -1,0 +1,58 @@
+"""The settings of fine-tuning, and what a fine-tuned model keeps of them. docs/finetuning.md has the keys."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ernie_kit.config import Amount, Count, Names, RuntimeConfig, Section, Share
+
+Kind = Literal["single", "multi", "regression"]
+
+
+class Reading(Section):
+    """How a task's file is read."""
+
+    encoding: str = "utf-8"
+    columns: dict[str, str] = {}
+    """The name of a role's column, where it has none of the usual ones."""
+
+
+class Tuning(Reading):
+    epochs: Count | None = None
+    batch_size: Count | None = None
+    lr: Amount | None = None
+    max_length: Annotated[int, Field(ge=16)] | None = None
+    warmup: Share = 0.1
+    weight_decay: Amount = 0.01
+    clip: float = Field(default=1.0, gt=0)
+    dropout: Share | None = None
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    kind: Kind | None = None
+    links: Literal["file", "linker", "none"] | None = None
+    link_threshold: Amount = 0.3
+    entity_dropout: Share = 0.0
+    word_attention: bool = False
+    segmenters: Names = []
+    beams: Count = 1
+    runtime: RuntimeConfig = RuntimeConfig()
+
+
+class Spec(Section):
+    """All that is needed to give a fine-tuned model its input, and to read its output."""
+
+    name: str
+    max_length: int
+    labels: list[str] = []
+    numbers: bool = False
+    """Whether the training file's labels were JSON integers."""
+    kind: Kind = "single"
+    pair: bool = False
+    columns: dict[str, str] = {}
+    links: Literal["file", "linker", "none"] = "linker"
+    link_threshold: float = 0.3
+    markers: list[int] = []
+    segmenters: list[str] = []
+    longest_output: int = 0
+    """Of an answer or a generated text, in tokens."""
+    may_abstain: bool = False
+    beams: int = 1

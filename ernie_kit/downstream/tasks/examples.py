@@ -1,0 +1,80 @@
+"""A task's example, and the fields that several tasks' files share."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ernie_kit.corpus.records import Record, whole_characters
+from ernie_kit.text.document import Span
+from kg.characters import HAN_CLASS
+from kg.linking.contract import Mention
+
+TEXT = (
+    "text|sentence|sent|text_?a|sentence_?1|content|review|comment|premise|question_?1|query|title"
+    "|文本|内容|句子|评论"
+)
+TOKENS = "tokens?|words"
+LABEL = "labels?|class|category|target|gold_label|sentiment|score|y|标签|类别"
+LINKS = "links|mentions"
+
+UNSPACED = f"{HAN_CLASS}\u3000-\u303f\uff00-\uffef“”‘’·—…"
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+
+
+@dataclass(frozen=True)
+class Example:
+    place: str
+    text: str
+    pair: str | None = None
+    marked: tuple[Span, ...] = ()
+    """The mentions that the question is about."""
+    links: Sequence[Mention] | None = None
+    gold: Any = None
+    """The right answer, in the task's own form. None in a file that has none."""
+
+
+def text_of(record: Record, role: str) -> str:
+    """A row may have an empty text: it is still a row, and gets a prediction."""
+    return "" if record[role] is None or not str(record[role]).strip() else record.text(role)
+
+
+def join_tokens(tokens: Sequence[Any]) -> tuple[str, list[Span]]:
+    """The text as it would be written, with no space beside Chinese, and where each token lies."""
+    parts, spans, at = list[str](), [], 0
+    for token in map(whole_characters, map(str, tokens)):
+        if parts and not _UNSPACED.search(parts[-1][-1:] + token[:1]):
+            parts.append(" ")
+            at += 1
+        parts.append(token)
+        spans.append((at, at := at + len(token)))
+    return "".join(parts), spans
+
+
+def checked_span(record: Record, start: Any, end: Any, size: int, unit: str = "characters") -> Span:
+    try:
+        span = int(start), int(end)
+    except (TypeError, ValueError):
+        span = 0, 0
+    if not 0 <= span[0] < span[1] <= size:
+        raise record.error(f"[{start}, {end}) is not a span of its {size} {unit}")
+    return span
+
+
+def links_of(record: Record, text: str, role: str = "links") -> list[Mention] | None:
+    """Tsinghua ERNIE's `[id, start, end, score]`, or the objects that `ernie-kit link` prints."""
+    if not isinstance(record.fields.get(role), list):
+        return None
+    links = []
+    for link in record.items(role):
+        match link:
+            case {"entity": entity, "start": start, "end": end}:
+                score = link.get("score", 1)
+            case [entity, start, end, *rest]:
+                score = rest[0] if rest else 1
+            case _:
+                raise record.error(f"{link!r} is not a link. Give [id, start, end, score]")
+        if not isinstance(score, int | float):
+            raise record.error(f"the score of {link!r} is not a number")
+        links.append(Mention(*checked_span(record, start, end, len(text)), str(entity), score))
+    return links

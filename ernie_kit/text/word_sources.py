@@ -1,0 +1,46 @@
+"""Several segmenters' words, aligned to tokens by their offsets."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain, pairwise, repeat
+
+import numpy as np
+
+from ernie_kit.text.encoding import Encoding
+from ernie_kit.text.segmenters import GROUP, Segmenter
+from kg.characters import to_codes
+from kg.chinese import ChineseRuns
+from masking import load_plugin
+from masking.spans import Ints
+
+PART = 20_000
+"""The characters that a worker takes at once."""
+
+
+def word_bits(encoding: Encoding, segmenters: Sequence[str]) -> Ints:
+    """For each token, bit s is set if segmenter s opens a word there. Outside Chinese they all agree."""
+    chinese, bits = ChineseRuns(to_codes(encoding.text)), np.zeros(len(encoding), dtype=np.int64)
+    for bit, name in enumerate(segmenters):
+        edges = chinese.edges(chinese.cut(lambda text, name=name: _cut_in_parallel(name, text))[1])  # type: ignore[misc]
+        bits |= (encoding.breaks & edges[encoding.offsets[:, 0]]).astype(np.int64) << bit
+    return bits
+
+
+def _cut_in_parallel(name: str, text: str) -> Sequence[str]:
+    if name == "jieba" or len(text) < 3 * PART:  # Those take less time than a worker's start.
+        return _cut(name, text)
+    import loky
+
+    cuts = sorted({text.find(" ", at) % (len(text) + 1) for at in range(PART, len(text), PART)})
+    parts = [text[start:end] for start, end in pairwise([0, *cuts, len(text)]) if start < end]
+    return list(chain.from_iterable(loky.get_reusable_executor().map(_cut, repeat(name), parts)))
+
+
+def _cut(name: str, text: str) -> Sequence[str]:
+    return load_segmenter(name).cut(text)
+
+
+@cache
+def load_segmenter(name: str) -> Segmenter:
+    segmenter: Segmenter = load_plugin(GROUP, name)(())
+    return segmenter
