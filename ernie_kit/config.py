@@ -130,6 +130,7 @@ class TrainingConfig(Section):
     batch_tokens: Annotated[int, Field(ge=8)] | None = None
     max_length: Annotated[int, Field(ge=8)] | None = None
     lr: Amount | None = None
+    optimizer: Literal["adamw", "muon"] = "adamw"
     warmup: Share = 0.1
     weight_decay: Amount = 0.01
     clip: float = Field(default=1.0, gt=0)
@@ -144,9 +145,11 @@ class RuntimeConfig(Section):
 
     device: str | None = None
     precision: Literal["bf16", "fp32"] | None = None
-    compile: bool | None = None
+    kernels: bool = True
+    recompute: bool | None = None
     micro_batch_tokens: Count | None = None
     workers: Count | None = None
+    cluster: str | None = None
     log_every: Count = 10
     validate_every: Count | None = None
     save_every: Count | None = None

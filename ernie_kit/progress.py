@@ -17,11 +17,11 @@ class Update(Protocol):
 
 
 @contextmanager
-def progress_bar(title: str, total: float | None, done: float = 0) -> Iterator[Update]:
+def progress_bar(title: str, total: float | None, done: float = 0, quiet: bool = False) -> Iterator[Update]:
     """A live bar on a terminal. Elsewhere, each new status is a line of the log."""
     status_column = TextColumn("{task.fields[status]}", markup=False)
     columns = TextColumn(title), BarColumn(20), TaskProgressColumn(), TimeRemainingColumn(), status_column
-    live = console.is_terminal or console.is_jupyter
+    live = (console.is_terminal or console.is_jupyter) and not quiet
     with Progress(*columns, console=console, disable=not live, speed_estimate_period=300) as bar:
         task = bar.add_task(title, total=total, completed=int(done), status="")
 

@@ -73,6 +73,7 @@ def pretrain(
     encoding: options.Encoding = None,
     text_field: options.TextField = None,
     workers: options.Workers = None,
+    cluster: options.Cluster = None,
     config: Annotated[Path | None, Option(help="A YAML file of recipe keys.", metavar="FILE")] = None,
     assignments: options.Set = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the plan, and train nothing.")] = False,
@@ -102,6 +103,7 @@ def pretrain(
         "encoding": encoding,
         "text_field": text_field,
         "workers": workers,
+        "cluster": cluster,
         "config": config,
         "overrides": parse_assignments(assignments or []),
     }
@@ -126,6 +128,7 @@ def prepare(
     encoding: options.Encoding = None,
     text_field: options.TextField = None,
     workers: options.Workers = None,
+    cluster: options.Cluster = None,
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
@@ -139,7 +142,7 @@ def prepare(
         encoding=encoding,
         text_field=text_field,
     )
-    store = ernie_kit.prepare(corpus or [], out, base=base, workers=workers, **settings)
+    store = ernie_kit.prepare(corpus or [], out, base=base, workers=workers, cluster=cluster, **settings)
     show(vars(store.coverage), f"{store.coverage.describe()}\nTrain on it with --corpus {out}", as_json)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import sys
 from collections import Counter
@@ -31,6 +32,8 @@ out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def show(data: dict[str, Any], text: str, as_json: bool) -> None:
+    if os.environ.get("RANK", "0") != "0":
+        return  # Of a launcher's processes, only the first speaks.
     if as_json:
         print(json.dumps(data))
     else:

@@ -37,6 +37,7 @@ TextField = Annotated[str | None, Option(help="The field that holds a record's t
 Workers = Annotated[
     int | None, Option(min=1, help="Processes that prepare the corpus.", show_default="all cores")
 ]
+Cluster = Annotated[str | None, Option(help="A Dask scheduler whose workers prepare it.", metavar="ADDRESS")]
 Set = Annotated[
     list[str] | None,
     Option("--set", help="Any recipe key, such as corpus.tags=true. Repeatable.", metavar="KEY=VALUE"),

@@ -29,6 +29,7 @@ def prepare(
     *,
     base: PathLike | None = None,
     workers: int | None = None,
+    cluster: str | None = None,
     **settings: Any,
 ) -> Store:
     """Tokenize and annotate a corpus into the folder `out`, or reuse what is up to date there.
@@ -36,7 +37,7 @@ def prepare(
     `settings` are the `corpus` keys of a recipe, such as `names`, `spacy` and `encoding`.
     """
     source = Source(parse_corpus_config(corpus, settings), str(base) if base else None, Path(out))
-    return build_store(source, Path(out), workers)
+    return build_store(source, Path(out), workers, cluster)
 
 
 def prepared_store(config: CorpusConfig) -> Store | None:
@@ -55,7 +56,9 @@ def prepared_store(config: CorpusConfig) -> Store | None:
     return store
 
 
-def build_store(source: Source, folder: Path, workers: int | None = None) -> Store:
+def build_store(
+    source: Source, folder: Path, workers: int | None = None, cluster: str | None = None
+) -> Store:
     import loky
 
     workers = workers or loky.cpu_count()
@@ -63,12 +66,15 @@ def build_store(source: Source, folder: Path, workers: int | None = None) -> Sto
         raise InputError("--workers must be at least 1.")
     fingerprint = source.fingerprint
     scratch = folder / "shards"
+    store = Store.open(folder) if Store.is_at(folder) else None
+    if store and store.fingerprint == fingerprint and not scratch.exists():
+        return store  # With no lock, since every rank of a run asks at once.
     with claim(folder, "store"):
-        if Store.is_at(folder) and (store := Store.open(folder)).fingerprint == fingerprint:
+        if store and store.fingerprint == fingerprint:
             remove(scratch)
             return store
         _keep_only_shards_of(scratch, {"fingerprint": fingerprint, "characters": SHARD_CHARACTERS})
-        shards, coverage = _annotate(source, scratch, workers)
+        shards, coverage = _annotate(source, scratch, workers, cluster)
 
         collocations = (
             mine_collocations(shards, coverage.tokens) if source.annotator.needs_collocations else None
@@ -106,7 +112,9 @@ def _keep_only_shards_of(scratch: Path, origin: dict[str, Any]) -> None:
     write_manifest(record, VERSION, origin)
 
 
-def _annotate(source: Source, scratch: Path, workers: int) -> tuple[list[Path], Coverage]:
+def _annotate(
+    source: Source, scratch: Path, workers: int, cluster: str | None
+) -> tuple[list[Path], Coverage]:
     finished_files = 0
 
     def documents() -> Iterator[Document]:
@@ -119,7 +127,7 @@ def _annotate(source: Source, scratch: Path, workers: int) -> tuple[list[Path], 
     jobs = zip(paths, in_groups(documents(), SHARD_CHARACTERS), strict=False)
     shards, coverage = [], Coverage()
     with progress_bar("Preparing", len(source.files)) as update:
-        for path, measured in write_shards(source.annotator, jobs, workers):
+        for path, measured in write_shards(source.annotator, jobs, workers, cluster):
             shards.append(path)
             coverage += measured
             update(finished_files, f"{coverage.documents:,} documents, {coverage.tokens:,} tokens")

@@ -9,7 +9,9 @@ import signal
 import threading
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -25,6 +27,7 @@ from ernie_kit.text.annotator import Annotator
 from ernie_kit.text.collocations import Keys
 from ernie_kit.text.document import Document
 from ernie_kit.text.marks import Marks
+from kg.errors import InputError
 from masking.spans import Ints
 
 Job = tuple[Path, list[Document]]
@@ -46,42 +49,79 @@ class Shard:
         return cls(**safetensors.numpy.load_file(path))
 
 
-def write_shards(annotator: Annotator, jobs: Iterable[Job], workers: int) -> Iterator[tuple[Path, Coverage]]:
+def write_shards(
+    annotator: Annotator, jobs: Iterable[Job], workers: int, cluster: str | None = None
+) -> Iterator[tuple[Path, Coverage]]:
     """Annotate each job's documents into its file, unless that is there already. Yields them in order."""
-    jobs = iter(jobs)
-    first = list(islice(jobs, workers))
+    paths: deque[Path] = deque()
+
+    def missing() -> Iterator[list[Document]]:
+        for path, documents in jobs:
+            paths.append(path)
+            yield [] if path.exists() else documents
+
+    with closing(
+        _on_cluster(annotator, missing(), cluster) if cluster else _here(annotator, missing(), workers)
+    ) as made:
+        for content in made:
+            path = paths.popleft()
+            if content:
+                with atomic(path) as draft:
+                    draft.write_bytes(content)
+            with safetensors.safe_open(path, "numpy") as file:
+                yield path, Coverage(**json.loads(file.metadata()["coverage"]))
+
+
+def _here(
+    annotator: Annotator, groups: Iterator[list[Document]], workers: int
+) -> Generator[bytes, None, None]:
+    first = list(islice(groups, workers))
     if len(first) <= 1:
-        yield from (_write_shard(annotator, job) for job in chain(first, jobs))
+        yield from (_shard_bytes(annotator, group) for group in chain(first, groups))
         return
     import loky  # Unlike the standard pool, it does not run the user's script again in each worker.
 
     pool = loky.ProcessPoolExecutor(len(first), initializer=_start_worker, initargs=(annotator, os.getpid()))
     try:
-        yield from map_ahead(pool, _work, chain(first, jobs), ahead=2 * len(first))
+        yield from map_ahead(pool, _work, chain(first, groups), ahead=2 * len(first))
     finally:
         pool.shutdown(kill_workers=True)
 
 
-def _write_shard(annotator: Annotator, job: Job) -> tuple[Path, Coverage]:
-    path, documents = job
-    if not path.exists():
-        annotation = annotator.annotate(documents)
-        sizes = np.diff(annotation.encoding.text_bounds)
-        hashes = np.array([zlib.crc32(document.text.strip().encode()) for document in documents], np.int64)
-        ids = annotation.encoding.ids.astype(np.uint32)
-        shard = Shard(
-            ids,
-            annotation.marks,
-            annotation.word_keys,
-            sizes[sizes > 0],
-            hashes[sizes > 0],
-            annotation.mentions,
+def _on_cluster(
+    annotator: Annotator, groups: Iterator[list[Document]], address: str
+) -> Generator[bytes, None, None]:
+    """Text goes out and shards come back over the network, so the workers need no shared disk."""
+    try:
+        from distributed import Client
+
+        client = Client(address, set_as_default=False)
+    except ImportError as error:
+        raise InputError('--cluster needs Dask. In the checkout, run: pip install ".[cluster]"') from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
+    with client:
+        if not (threads := sum(client.nthreads().values())):
+            raise InputError(f"The Dask cluster at {address} has no workers.")
+        executor, shared = (
+            client.get_executor(pure=False),
+            client.scatter(annotator, broadcast=True, hash=False),
         )
-        coverage = Coverage.measure(annotation, annotator)
-        with atomic(path) as draft:
-            draft.write_bytes(safetensors.numpy.save(vars(shard), {"coverage": json.dumps(asdict(coverage))}))
-    with safetensors.safe_open(path, "numpy") as file:
-        return path, Coverage(**json.loads(file.metadata()["coverage"]))
+        yield from map_ahead(executor, _shard_bytes, groups, 2 * threads, shared)
+
+
+def _shard_bytes(annotator: Annotator, documents: list[Document]) -> bytes:
+    if not documents:
+        return b""
+    annotation = annotator.annotate(documents)
+    sizes = np.diff(annotation.encoding.text_bounds)
+    hashes = np.array([zlib.crc32(document.text.strip().encode()) for document in documents], np.int64)
+    ids = annotation.encoding.ids.astype(np.uint32)
+    shard = Shard(
+        ids, annotation.marks, annotation.word_keys, sizes[sizes > 0], hashes[sizes > 0], annotation.mentions
+    )
+    coverage = Coverage.measure(annotation, annotator)
+    return safetensors.numpy.save(vars(shard), {"coverage": json.dumps(asdict(coverage))})
 
 
 _annotator: Annotator
@@ -102,5 +142,5 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def _work(job: Job) -> tuple[Path, Coverage]:
-    return _write_shard(_annotator, job)
+def _work(documents: list[Document]) -> bytes:
+    return _shard_bytes(_annotator, documents)

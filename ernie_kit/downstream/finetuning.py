@@ -22,7 +22,7 @@ from ernie_kit.downstream.settings import Tuning
 from ernie_kit.downstream.tasks.catalogue import task_class
 from ernie_kit.downstream.tasks.examples import Example
 from ernie_kit.downstream.tasks.task import HEAD, Row, Task
-from ernie_kit.folders import atomic, claim, digest, remove, write_manifest
+from ernie_kit.folders import atomic, digest, remove, write_manifest
 from ernie_kit.model.feed import NO_ENTITY
 from ernie_kit.model.layer import Dropouts
 from ernie_kit.model.network import Network
@@ -68,7 +68,7 @@ def finetune(
     )
     kind, base = task_class(task), base_at(model)
     tracker_classes(tuning.runtime.trackers)
-    hardware = Hardware.choose(tuning.runtime.model_copy(update={"compile": False}))
+    hardware = Hardware.choose(tuning.runtime)
     files = {"train": Path(train).expanduser()} | ({"dev": Path(dev).expanduser()} if dev else {})
     start = Model(base, hardware, trusted=tuning.segmenters, with_task=False)
     fitted, examples = fit_task(task, kind, start, files["train"], tuning)
@@ -77,17 +77,16 @@ def finetune(
 
     settings = tuning.model_dump(exclude={"runtime"}) | {"task": task, "segmenters": fitted.spec.segmenters}
     inputs = {"model": base.fingerprint} | {f"{name} file": digest(file) for name, file in files.items()}
-    with claim(run.folder, "fine-tuning run"):
+    with hardware.ranks.joined(hardware.device, run.folder, "fine-tuning run"), explained_faults(hardware):
         if run.is_started:
-            frozen = read_manifest(run.folder / "run.json", VERSION)
-            run.require_same(frozen, inputs, settings)
+            run.require_same(read_manifest(run.folder / "run.json", VERSION), inputs, settings)
             if run.model.exists():
                 log.info("%s is finished already.", run.folder)
                 return run
         if not (rows := fitted.rows(examples, labelled=True)):
             raise InputError(f"No row of {train} can be trained on.")
         tuning = derive(tuning, start.network.shape, len(rows))
-        if not run.is_started:
+        if hardware.ranks.is_first and not run.is_started:
             with atomic(run.folder / "config.yaml") as draft:
                 draft.write_text(
                     yaml.safe_dump(tuning.model_dump(), allow_unicode=True, sort_keys=False), "utf-8"
@@ -99,10 +98,11 @@ def finetune(
             )
         with torch.random.fork_rng([]):
             torch.manual_seed(tuning.seed)
-            network = add_heads(start.network, fitted).to(hardware.device)
+            network = add_heads(start.network, fitted)
         best = Best(run.folder / "checkpoints/best.safetensors", network, fitted, hardware, checked)
-        with explained_faults(hardware):
-            _train(run, tuning, best, rows, every_epoch=bool(dev))
+        _train(run, tuning, best, rows, every_epoch=bool(dev))
+        if not hardware.ranks.is_first:
+            return run
         with atomic(run.folder / "scores.json") as draft:
             draft.write_text(json.dumps(best.restore() | {"scored_on": "dev" if dev else "train"}, indent=2))
         with atomic(run.model) as draft:
@@ -175,10 +175,7 @@ def _train(run: Run, tuning: Tuning, best: Best, rows: Sequence[Row], every_epoc
 
     if tuning.dropout is not None:
         network.encoder.dropouts = Dropouts(tuning.dropout, tuning.dropout)
-    tokens = size * np.mean([len(row.tokens) for row in rows])
-    at_once = runtime.micro_batch_tokens or best.hardware.micro_batch_tokens(
-        network.shape, 0.15, best.task.spec.max_length
-    )
+    at_once = best.hardware.fit(network, runtime, 0.3 * best.task.causal, best.task.spec.max_length)
     loop = Loop(
         network=network,
         hardware=best.hardware,
@@ -189,12 +186,16 @@ def _train(run: Run, tuning: Tuning, best: Best, rows: Sequence[Row], every_epoc
         weight_decay=tuning.weight_decay,
         clip=tuning.clip,
         seed=tuning.seed,
-        micro_batches=math.ceil(tokens / at_once),
+        micro_batch_tokens=at_once,
         log_every=runtime.log_every,
         validate_at=range(0, steps, runtime.validate_every or per_epoch) if every_epoch else (),
         save_every=runtime.save_every,
         save_last=False,
     )
-    trackers = start_trackers(runtime.trackers, run.folder, {"epochs": tuning.epochs, "lr": tuning.lr})
+    trackers = start_trackers(
+        runtime.trackers if best.hardware.ranks.is_first else [],
+        run.folder,
+        {"epochs": tuning.epochs, "lr": tuning.lr},
+    )
     with closing(Metrics(run.metrics_file, trackers)) as metrics:
         loop.run(run.folder / "checkpoints", metrics)

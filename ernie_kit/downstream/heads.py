@@ -27,7 +27,7 @@ def add_heads(network: Network, task: Task) -> Network:
         network.add_head(HEAD, linear_head(shape, len(task.outputs)), {})
     if task.spec.segmenters:
         network.word_attention = WordAttention(shape, len(task.spec.segmenters))
-    return network.to(network.device)
+    return network
 
 
 def load_heads(network: Network, task: Task, base: Base) -> None:

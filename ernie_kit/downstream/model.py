@@ -67,7 +67,7 @@ def load(
 
     A linker or segmenter that it names as `module:object` runs only if `trust` lists it.
     """
-    runtime = parse(RuntimeConfig, {"device": device, "precision": precision, "compile": False})
+    runtime = parse(RuntimeConfig, {"device": device, "precision": precision})
     model = Model(base_at(folder), Hardware.choose(runtime), as_texts(trust))
     if beams:
         model.task.spec = model.task.spec.model_copy(update={"beams": beams})

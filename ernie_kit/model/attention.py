@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ernie_kit.model import kernels
 from ernie_kit.model.dense_attention import dense_attention
 from ernie_kit.model.feed import to_device
 
@@ -69,6 +70,11 @@ class Sequences:
 
     def __call__(self, qkv: Tensor, rate: float) -> Tensor:
         if self.ranks is None:
+            if not self.reach and qkv.shape[-1] <= 64 and kernels.suit(qkv):
+                from ernie_kit.model.kernels.attention import Attend
+
+                context: Tensor = Attend.apply(qkv, self.bounds, self.longest, rate)
+                return context
             if self.device.type == "cpu" and self.longest > _SHORT:
                 return grouped_attention(qkv, self, rate)
             if (

@@ -1,9 +1,10 @@
 """The one encoder, on a flat stream: sequences end to end, with no padding."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from ernie_kit.model.attention import Attention, Sequences
 from ernie_kit.model.dropout import dropout
@@ -52,21 +53,13 @@ class Encoder(nn.Module):
             EntityTable(entities or Entities.none(shape.fusion.width)) if shape.fusion else None
         )
         self.dropouts = Dropouts(shape.hidden_dropout_prob, shape.attention_probs_dropout_prob)
-        self._compiled_finish = Layer.finish
-        self._compiled_tokens = 0
-
-    def compile_layers(self, tokens: int, **options: Any) -> None:
-        """Train with layers compiled for streams of exactly `tokens`. Shorter ones are filled up to that."""
-        self._compiled_finish = torch.compile(Layer.finish, dynamic=False, **options)
-        self._compiled_tokens = tokens
+        self.recomputes = False
+        """Whether training keeps only each layer's input, and computes the rest again for the gradients."""
 
     def forward(self, feed: Feed, wanted: Tensor | None = None, attention: Attention | None = None) -> States:
         """The last states. With `wanted`, only those tokens', which saves most of the last layer's work."""
         device, fusion = self.embeddings.norm.weight.device, self.shape.fusion
         slots = Slots.of(feed, fusion, self.entity_table, device) if fusion and self.entity_table else None
-        if self.training and len(feed) < self._compiled_tokens:
-            wanted = torch.arange(len(feed), device=device) if wanted is None else wanted
-            feed = feed.filled_to(self._compiled_tokens)
         ids, segments, positions = (
             to_device(part, device) for part in (feed.ids, feed.segments, feed.positions)
         )
@@ -82,25 +75,35 @@ class Encoder(nn.Module):
         if torch.is_autocast_enabled(states.device.type):
             states = states.to(torch.get_autocast_dtype(states.device.type))
         states = dropout(states, rates.hidden)
-        finish = (
-            self._compiled_finish if self.training and len(states) == self._compiled_tokens else Layer.finish
-        )
         for layer in self.layers:
-            assert isinstance(layer, Layer)
-            context = layer.attention.look(states, attention, rates.attention)
-            fused = None
-            if slots and isinstance(layer, Aggregator):
-                fused, slots = layer.fuse(states, context, slots, rates)
-            if layer is self.layers[-1] and wanted is not None:
-                output = layer.finish(
-                    states.index_select(0, wanted), context.index_select(0, wanted), rates.hidden
-                )
-                if slots and fused is not None:
-                    nearest = torch.searchsorted(slots.positions, wanted).clamp(max=len(fused) - 1)
-                    is_slot = slots.positions[nearest] == wanted
-                    output = torch.where(is_slot[:, None], fused.index_select(0, nearest), output)
-                return States(output, slots)
-            states = finish(layer, states, context, rates.hidden)
-            if slots and fused is not None:
-                states = states.index_copy(0, slots.positions, fused)
+            arguments = layer, states, attention, slots, rates, wanted if layer is self.layers[-1] else None
+            again = self.recomputes and self.training
+            states, slots = (
+                checkpoint(_apply, *arguments, use_reentrant=False) if again else _apply(*arguments)
+            )
         return States(states, slots)
+
+
+def _apply(
+    layer: nn.Module,
+    states: Tensor,
+    attention: Attention,
+    slots: Slots | None,
+    rates: Dropouts,
+    wanted: Tensor | None,
+) -> States:
+    assert isinstance(layer, Layer)
+    states, context = layer.attention.look(states, attention, rates.attention)
+    fused = None
+    if slots and isinstance(layer, Aggregator):
+        fused, slots = layer.fuse(states, context, slots, rates)
+    if wanted is not None:
+        states, context = states.index_select(0, wanted), context.index_select(0, wanted)
+    states = layer.finish(states, context, rates.hidden)
+    if not slots or fused is None:
+        return States(states, slots)
+    if wanted is None:
+        return States(states.index_copy(0, slots.positions, fused), slots)
+    nearest = torch.searchsorted(slots.positions, wanted).clamp(max=len(fused) - 1)
+    is_slot = slots.positions[nearest] == wanted
+    return States(torch.where(is_slot[:, None], fused.index_select(0, nearest), states), slots)

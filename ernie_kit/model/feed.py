@@ -52,17 +52,6 @@ class Feed:
             words=None if self.words is None else self.words[tokens],
         )
 
-    def filled_to(self, tokens: int) -> "Feed":
-        """With rows of filler added, none longer than the longest real one."""
-        filler, longest = (0, tokens - len(self)), self.lengths.max()
-        return replace(
-            self,
-            ids=np.pad(self.ids, filler),
-            segments=np.pad(self.segments, filler),
-            lengths=np.append(self.lengths, np.arange(filler[1], 0, -longest).clip(max=longest)),
-            entities=None,
-        )
-
 
 def to_device(array: ArrayLike, device: torch.device) -> Tensor:
     """A copy that does not make the host wait for the GPU."""

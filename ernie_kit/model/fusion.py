@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ernie_kit.model.attention import Attention, Sequences
 from ernie_kit.model.dropout import dropout
 from ernie_kit.model.entity_table import EntityTable
+from ernie_kit.model.fast_ops import add_and_norm
 from ernie_kit.model.feed import NO_ENTITY, Feed, to_device
-from ernie_kit.model.layer import Dropouts, Layer, SelfAttention, add_and_norm
+from ernie_kit.model.layer import Dropouts, Layer, SelfAttention
 from ernie_kit.model.shape import Fusion, Shape
 
 
@@ -56,14 +56,15 @@ class Aggregator(Layer):
         self.entity_down = nn.Linear(shape.intermediate_size, fusion.width)
         self.entity_norm = nn.LayerNorm(fusion.width, eps)
 
-    def widen(self, states: Tensor) -> Tensor:
-        return functional.linear(states, self.up.weight, self.up.bias + self.entity_up.bias)
+    @property
+    def wide_bias(self) -> Tensor:
+        return self.up.bias + self.entity_up.bias
 
     def fuse(self, states: Tensor, context: Tensor, slots: Slots, rates: Dropouts) -> tuple[Tensor, Slots]:
         """The outputs of the slots' tokens, and the next entity stream."""
-        entities = slots.states
+        entities = slots.states.to(states.dtype)
         if self.entity_attention:
-            seen = self.entity_attention.look(entities, slots.attention, rates.attention)
+            entities, seen = self.entity_attention.look(entities, slots.attention, rates.attention)
             entities = self.entity_attention.absorb(entities, seen, rates.hidden)
         own = states.index_select(0, slots.positions), context.index_select(0, slots.positions)
         tokens = self.attention.absorb(*own, rates.hidden)
@@ -72,7 +73,7 @@ class Aggregator(Layer):
         return self.conclude(tokens, hidden, rates.hidden), replace(slots, states=entities)
 
     def conclude_entities(self, entities: Tensor, hidden: Tensor, rate: float) -> Tensor:
-        return add_and_norm(self.entity_norm, entities, self.entity_down(hidden), rate)
+        return add_and_norm(self.entity_norm, entities, self.entity_down, hidden, rate)
 
     @torch.no_grad()
     def start_closed(self, last: bool) -> None:
@@ -97,8 +98,9 @@ class PaperAggregator(Aggregator):
         del self.norm, self.entity_norm
         self.entity_up = nn.Linear(fusion.width, shape.intermediate_size, bias=False)
 
-    def widen(self, states: Tensor) -> Tensor:
-        return Layer.widen(self, states)
+    @property
+    def wide_bias(self) -> Tensor:
+        return self.up.bias
 
     def conclude(self, states: Tensor, hidden: Tensor, rate: float) -> Tensor:
         return dropout(self.activation(self.down(hidden)), rate)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ernie_kit.model.attention import Attention
-from ernie_kit.model.dropout import dropout
+from ernie_kit.model.fast_ops import add_and_norm, fork, widen
 from ernie_kit.model.shape import Shape
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -26,12 +26,6 @@ class Dropouts(NamedTuple):
     attention: float = 0.0
 
 
-def add_and_norm(norm: nn.Module, states: Tensor, change: Tensor, rate: float) -> Tensor:
-    # Autocast's LayerNorm gives float32 on CUDA. Casting back halves the residual stream's traffic.
-    normed: Tensor = norm(states + dropout(change, rate))
-    return normed.to(change.dtype)
-
-
 class SelfAttention(nn.Module):
     """`LN(x + Wo·MHA(x))`, cut in two after the attention kernel."""
 
@@ -42,18 +36,19 @@ class SelfAttention(nn.Module):
         self.out = nn.Linear(width, width)
         self.norm = nn.LayerNorm(width, eps)
 
-    def look(self, states: Tensor, attention: Attention, rate: float) -> Tensor:
-        return attention(self.qkv(states).unflatten(1, (3, self.heads, -1)), rate).flatten(1)
+    def look(self, states: Tensor, attention: Attention, rate: float) -> tuple[Tensor, Tensor]:
+        """The states and their contexts."""
+        qkv, states = fork(states, self.qkv.weight, self.qkv.bias)
+        return states, attention(qkv.unflatten(1, (3, self.heads, -1)), rate).flatten(1)
 
     def absorb(self, states: Tensor, context: Tensor, rate: float) -> Tensor:
-        return add_and_norm(self.norm, states, self.out(context), rate)
+        return add_and_norm(self.norm, states, self.out, context, rate)
 
 
 class Layer(nn.Module):
     """`a = LN(x + Attention(x))`, then `LN(a + FFN(a))`.
 
-    `finish` is all that follows the attention kernel. It works on each token alone, so it can be compiled
-    once for any sequence lengths, and run on only some tokens.
+    `finish` follows the attention kernel. It works on each token alone, so it can run on only some.
     """
 
     def __init__(self, shape: Shape) -> None:
@@ -67,11 +62,12 @@ class Layer(nn.Module):
 
     def finish(self, states: Tensor, context: Tensor, rate: float) -> Tensor:
         states = self.attention.absorb(states, context, rate)
-        return self.conclude(states, self.activation(self.widen(states)), rate)
+        hidden, states = widen(states, self.up.weight, self.wide_bias, self.activation)
+        return self.conclude(states, hidden, rate)
 
-    def widen(self, states: Tensor) -> Tensor:
-        wide: Tensor = self.up(states)
-        return wide
+    @property
+    def wide_bias(self) -> Tensor:
+        return self.up.bias
 
     def conclude(self, states: Tensor, hidden: Tensor, rate: float) -> Tensor:
-        return add_and_norm(self.norm, states, self.down(hidden), rate)
+        return add_and_norm(self.norm, states, self.down, hidden, rate)

@@ -5,6 +5,8 @@ from dataclasses import replace
 from numpy.random import Generator
 from torch import Tensor
 
+from ernie_kit.model.fast_ops import summed_cross_entropy
+from ernie_kit.model.feed import to_device
 from ernie_kit.model.network import Network
 from ernie_kit.objectives.contract import Objective, Setting, Targets
 from ernie_kit.objectives.rows import Rows
@@ -35,6 +37,9 @@ class MaskedTokens(Objective):
         )
         tally = {f"masked/{level}": int(lengths(spans).sum()) for level, spans in selection.items()}
         return replace(rows, ids=ids), Targets(positions, rows.ids[positions], tally)
+
+    def loss(self, network: Network, states: Tensor, targets: Targets) -> Tensor:
+        return summed_cross_entropy(network.predict_tokens(states), to_device(targets.labels, states.device))
 
     def logits(self, network: Network, states: Tensor, targets: Targets) -> Tensor:
         return network.predict_tokens(states)

@@ -58,6 +58,14 @@ class Batch:
             for first, last in pairwise(cuts)
         ]
 
+    def share(self, index: int, parts: int) -> "Batch":
+        """One of so many parts. If there are too few rows for it to have any, a row with no targets."""
+        if index < len(shares := self.split(parts)):
+            return shares[index]
+        return Batch(
+            self.feed.rows(0, 1), {name: own.within(0, 0) for name, own in self.targets.items()}, self.scorers
+        )
+
     def states(self, network: Network) -> dict[str, Tensor]:
         """The states of each scorer's targets. A token that several want is computed once."""
         needed = np.zeros(len(self), dtype=bool)

@@ -11,20 +11,20 @@ from torch import nn
 
 from ernie_kit.folders import atomic
 from ernie_kit.progress import log
+from ernie_kit.training.optimizer import Optimizer
 from kg.errors import InputError
 
 VERSION = 1
 
 
 class Checkpoints:
-    def __init__(self, folder: Path, network: nn.Module, optimizer: torch.optim.Optimizer) -> None:
+    def __init__(self, folder: Path, network: nn.Module, optimizer: Optimizer) -> None:
         self._folder, self._network, self._optimizer = folder, network, optimizer
 
     def save(self, step: int) -> None:
         """Save the state after `step` steps, and keep the one before in case this gets damaged."""
         tensors = {f"network/{name}": tensor for name, tensor in self._network.state_dict().items()}
-        for index, state in self._optimizer.state_dict()["state"].items():
-            tensors |= {f"optimizer/{index}/{name}": tensor for name, tensor in state.items()}
+        tensors |= {f"optimizer/{name}": moment for name, moment in self._optimizer.moments().items()}
         path = self._folder / f"step-{step:09}.safetensors"
         with atomic(path) as draft:
             safetensors.torch.save_file(tensors, draft, {"version": str(VERSION)})
@@ -52,13 +52,10 @@ class Checkpoints:
         return sorted(self._folder.glob("step-*.safetensors"))
 
     def _load(self, tensors: dict[str, torch.Tensor]) -> None:
-        weights: dict[str, torch.Tensor] = {}
-        moments: dict[int, dict[str, torch.Tensor]] = {}
-        for key, tensor in tensors.items():
-            match key.split("/"):
-                case ["network", name]:
-                    weights[name] = tensor
-                case ["optimizer", index, name]:
-                    moments.setdefault(int(index), {})[name] = tensor.clone()
-        self._network.load_state_dict(weights)
-        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+        def under(prefix: str) -> dict[str, torch.Tensor]:
+            return {
+                key.removeprefix(prefix): tensor for key, tensor in tensors.items() if key.startswith(prefix)
+            }
+
+        self._network.load_state_dict(under("network/"))
+        self._optimizer.load(under("optimizer/"))

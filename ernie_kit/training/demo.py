@@ -16,5 +16,5 @@ def demo(out: PathLike = "demo-run") -> Run:
         scratch="tiny",
         steps=300,
         batch_tokens=1024,
-        overrides={"corpus.holdout": 0.1, "runtime.log_every": 50, "runtime.compile": False},
+        overrides={"corpus.holdout": 0.1, "runtime.log_every": 50},
     )

@@ -1,18 +1,20 @@
 """What the device can do."""
 
-import importlib.util
-import shutil
-import sysconfig
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from ernie_kit.config import RuntimeConfig
 from ernie_kit.devices import choose_device
-from ernie_kit.model.shape import Shape
+from ernie_kit.model import kernels
+from ernie_kit.model.feed import to_device
+from ernie_kit.model.network import Network
+from ernie_kit.training.ranks import Ranks
 from kg.errors import InputError
 
 
@@ -20,19 +22,20 @@ from kg.errors import InputError
 class Hardware:
     device: torch.device
     bf16: bool
-    compile: bool
+    triton: bool
+    ranks: Ranks
 
     @classmethod
     def choose(cls, runtime: RuntimeConfig) -> "Hardware":
         """The settings given, and for the rest the fastest that the machine does natively."""
-        device = choose_device(runtime.device)
+        ranks, name = Ranks.launched(), runtime.device
+        if ranks.count > 1 and name in (None, "cuda") and torch.cuda.is_available():
+            name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
+        device = choose_device(name)
         modern_gpu = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
         native = modern_gpu or (device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
-        return cls(
-            device,
-            bf16=native if runtime.precision is None else runtime.precision == "bf16",
-            compile=(modern_gpu and _has_triton()) if runtime.compile is None else runtime.compile,
-        )
+        bf16 = native if runtime.precision is None else runtime.precision == "bf16"
+        return cls(device, bf16, bf16 and runtime.kernels and kernels.are_available(device), ranks)
 
     @property
     def is_cpu(self) -> bool:
@@ -43,35 +46,60 @@ class Hardware:
         """The size of a batch that needs no gradient. A CPU's should stay in its cache."""
         return 2048 if self.is_cpu else 32_768
 
-    def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+    @contextmanager
+    def autocast(self) -> Iterator[None]:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16), self.kernels():
+            yield
 
-    def micro_batch_tokens(self, shape: Shape, masking_rate: float, row_length: int) -> int:
-        """How many tokens to put through the network at once."""
+    def kernels(self) -> AbstractContextManager[None]:
+        return kernels.enabled(self.triton)
+
+    def tensor(self, values: ArrayLike) -> torch.Tensor:
+        return to_device(np.asarray(values, np.float32), self.device)
+
+    def fit(self, network: Network, runtime: RuntimeConfig, masking_rate: float, row_length: int) -> int:
+        """Put the network on the device, and return how many tokens to pass through it at once.
+
+        If memory would not hold a few rows, the layers are recomputed for the backward pass.
+        """
+        at_once = self._capacity(network, masking_rate, row_length, recomputes=False)
+        recomputes = (
+            at_once < 4 * row_length and not self.is_cpu if runtime.recompute is None else runtime.recompute
+        )
+        if recomputes:
+            at_once = self._capacity(network, masking_rate, row_length, recomputes=True)
+        network.to(self.device).encoder.recomputes = recomputes
+        return runtime.micro_batch_tokens or max(at_once, 512)
+
+    def _capacity(self, network: Network, masking_rate: float, row_length: int, recomputes: bool) -> int:
         if self.device.type != "cuda":
             return 4096
         # Each parameter has a gradient, two moments and a bf16 copy. Each token keeps about 14 + 2 x 4 states
         # a layer for the backward pass, and each target three rows of logits.
-        layer = 4 * shape.hidden_size**2 + 2 * shape.hidden_size * shape.intermediate_size
-        parameters = shape.num_hidden_layers * layer + shape.vocab_size * shape.hidden_size
-        states = shape.num_hidden_layers * (14 * shape.hidden_size + 2 * shape.intermediate_size)
-        token_bytes = states * (2 if self.bf16 else 6) + masking_rate * shape.vocab_size * 14
+        shape, state_bytes = network.shape, 2 if self.bf16 else 6
+        layer_bytes = (14 * shape.hidden_size + 2 * shape.intermediate_size) * state_bytes
         if shape.relative_reach:  # Its attention weights are kept too.
-            token_bytes += (shape.num_hidden_layers + 2) * shape.num_attention_heads * row_length * 14
+            layer_bytes += shape.num_attention_heads * row_length * 16
+        whole = 2 if recomputes else shape.num_hidden_layers
+        token_bytes = whole * layer_bytes + shape.num_hidden_layers * shape.hidden_size * state_bytes
+        token_bytes += int(masking_rate * shape.vocab_size * 14)
+        if network.word_attention:
+            token_bytes += network.word_attention.query.out_features // 64 * row_length * 24
         torch.cuda.empty_cache()  # An earlier run in this process would make the card look full.
-        spare = 0.7 * torch.cuda.mem_get_info(self.device)[0] - 18 * parameters
-        return max(512, int(spare / token_bytes) // 512 * 512)
+        free, total = torch.cuda.mem_get_info(self.device)
+        free = min(free, int(total * torch.cuda.get_per_process_memory_fraction(self.device)))
+        parameters = sum(parameter.numel() for parameter in network.parameters())
+        return int((0.7 * free - 18 * parameters) / token_bytes) // 512 * 512
 
     def __str__(self) -> str:
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else str(self.device)
-        return f"{name}, {'bf16' if self.bf16 else 'fp32'}{', compiled' if self.compile else ''}"
+        several = f" and {self.ranks.count - 1} more" * (self.ranks.count > 1)
+        return f"{name}{several}, {'bf16' if self.bf16 else 'fp32'}{', Triton kernels' * self.triton}"
 
 
 @contextmanager
 def explained_faults(hardware: Hardware) -> Iterator[None]:
-    """Turn the faults that a setting can mend into errors that name it."""
-    from torch._dynamo.exc import BackendCompilerFailed
-
+    """Turn a lack of memory into an error that names the setting that mends it."""
     try:
         yield
     except torch.OutOfMemoryError as error:
@@ -79,17 +107,3 @@ def explained_faults(hardware: Hardware) -> Iterator[None]:
             f"{hardware.device} ran out of memory. Run the same command with a smaller micro-batch, such "
             "as --set runtime.micro_batch_tokens=4096. That does not change the size of a step."
         ) from error
-    except BackendCompilerFailed as error:
-        raise InputError(
-            f"torch could not compile the layers ({str(error).splitlines()[0]}). "
-            "Run the same command with --set runtime.compile=false."
-        ) from error
-
-
-def _has_triton() -> bool:
-    """Triton builds its launchers with the system's C compiler and Python's headers."""
-    return (
-        importlib.util.find_spec("triton") is not None
-        and any(map(shutil.which, ("gcc", "clang")))
-        and Path(sysconfig.get_path("include"), "Python.h").exists()
-    )

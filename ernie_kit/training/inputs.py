@@ -110,7 +110,7 @@ class Inputs:
         """The prepared corpus that was named, or else one in `folder`, made if it is not up to date."""
         if isinstance(self._corpus, Store):
             return self._corpus
-        return build_store(self._corpus, folder, self._recipe.runtime.workers)
+        return build_store(self._corpus, folder, self._recipe.runtime.workers, self._recipe.runtime.cluster)
 
     def linker(self, store: Store) -> Linker | None:
         return load_linker(store.folder, self._recipe.corpus.linker) if store.linker_folder.exists() else None

@@ -18,8 +18,9 @@ from ernie_kit.training.batches import Batch
 from ernie_kit.training.checkpoints import Checkpoints
 from ernie_kit.training.hardware import Hardware
 from ernie_kit.training.metrics import Metrics, Record
-from ernie_kit.training.optimizer import Rates, adamw
+from ernie_kit.training.optimizer import Optimizer, Rates
 from ernie_kit.training.signals import Interrupted, deferred_signals
+from ernie_kit.training.step import Gradients
 from kg.errors import InputError
 
 SAVE_SECONDS = 600
@@ -39,22 +40,26 @@ class Loop:
     weight_decay: float
     clip: float
     seed: int
-    micro_batches: int
+    micro_batch_tokens: int
     log_every: int
     validate_at: Container[int]
     """The steps, counted from 1, after which to validate. The last always is."""
     save_every: int | None
     save_last: bool = True
+    muon: bool = False
 
     def run(self, folder: Path, metrics: Metrics) -> None:
         """Train to the last step, from the newest checkpoint in `folder` if it has one."""
-        steps = self.rates.steps
-        optimizer = adamw(self.network, self.weight_decay)
+        steps, ranks = self.rates.steps, self.hardware.ranks
+        optimizer = Optimizer(self.network, self.weight_decay, self.muon)
         checkpoints = Checkpoints(folder, self.network, optimizer)
         if first := checkpoints.restore():
             log.info("Resuming after step %s.", f"{first:,}")
-        metrics.rewind(first)
-        opening = {} if first else _as_before(self.validate(0))
+        gradients = Gradients(self.network, self.hardware, self.weights, self.micro_batch_tokens)
+        opening = {}
+        if ranks.is_first:
+            metrics.rewind(first)
+            opening = {} if first else _as_before(self.validate(0))
 
         # The counter stays on the device and is read only when logging, so the host can run ahead of a GPU.
         sound_steps = torch.tensor(first, device=self.hardware.device)
@@ -62,67 +67,52 @@ class Loop:
         with (
             ThreadPoolExecutor(1) as builder,
             deferred_signals() as signals,
-            progress_bar("Training", steps, first) as show,
+            progress_bar("Training", steps, first, quiet=not ranks.is_first) as show,
             torch.random.fork_rng([]),
         ):
             batches = map_ahead(builder, self.batch_at, range(first, steps), ahead=4)
             for step in range(first + 1, steps + 1):
                 batch = pace.fetch(batches)
-                figures = self.step(step - 1, batch, optimizer)
+                figures = self.step(step - 1, batch, gradients, optimizer)
                 sound_steps += (sound_steps == step - 1) & (figures["loss"] + figures["grad_norm"]).isfinite()
 
+                stop = ranks.largest(signals[0] if signals and step < steps else 0)
                 overdue = (
                     step % self.save_every == 0
                     if self.save_every
                     else time.monotonic() > saved_at + SAVE_SECONDS
                 )
                 validate = step == steps or step in self.validate_at
-                if step == 1 or step % self.log_every == 0 or validate or overdue or signals:
+                if ranks.is_first and (
+                    step == 1 or step % self.log_every == 0 or validate or overdue or stop
+                ):
                     record = {"step": step} | {name: figure.item() for name, figure in figures.items()}
                     record |= {"lr": self.rates.at(step - 1)} | pace.report() | batch.shares
-                    record |= (opening if step == 1 else {}) | (self.validate(step) if validate else {})
                     self._require_finite(int(sound_steps), record)
+                    record |= (opening if step == 1 else {}) | (self.validate(step) if validate else {})
+                    self._require_finite(step, record)
                     metrics.write(record)
                     show(step, _status(record, steps))
-                    stop = signals[0] if signals and step < steps else None
                     if overdue or stop or (step == steps and self.save_last):
                         checkpoints.save(step)
                         saved_at = time.monotonic()
-                    if stop:
-                        raise Interrupted(step, stop)
                     pace = Pace()
+                if stop:
+                    ranks.wait()
+                    raise Interrupted(step, stop)
                 show(step)
-        checkpoints.keep_newest()
+        if ranks.is_first:
+            checkpoints.keep_newest()
 
-    def step(self, index: int, batch: Batch, optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:
-        """One update. Each loss is divided by its targets in the whole batch, however that is split."""
-        torch.manual_seed(int(np.random.default_rng([self.seed, index, 2]).integers(2**62)))
+    def step(self, index: int, batch: Batch, gradients: Gradients, optimizer: Optimizer) -> dict[str, Tensor]:
+        seeds = np.random.default_rng([self.seed, index, 2, self.hardware.ranks.rank])
+        torch.manual_seed(int(seeds.integers(2**62)))
         self.network.train()
         self.network.encoder.requires_grad_(index >= self.rates.head_steps)
-        counts = {name: targets.examples or len(targets) for name, targets in batch.targets.items()}
-        means = {name: torch.zeros((), device=self.hardware.device) for name in counts}
-        for part in batch.split(self.micro_batches):
-            with self.hardware.autocast():
-                losses = {
-                    name: loss / max(counts[name], 1)
-                    for name, loss in part.summed_losses(self.network).items()
-                }
-            if (total := self._weighted(losses)).requires_grad:  # Not so with no target and a frozen encoder.
-                total.backward()
-            for name, loss in losses.items():
-                means[name] += loss.detach()
-
+        figures = gradients(batch)
         norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.clip, foreach=True)
-        norm = norm.to(self.hardware.device)
-        for group in optimizer.param_groups:
-            group["lr"] = self.rates.at(index)
-        optimizer.step()
-        optimizer.zero_grad()
-        each = {f"loss/{name}": mean for name, mean in means.items()}
-        return {"loss": self._weighted(means)} | each | {"grad_norm": norm}
-
-    def _weighted(self, losses: Mapping[str, Tensor]) -> Tensor:
-        return torch.stack([self.weights[name] * loss for name, loss in losses.items()]).sum()
+        optimizer.step(self.rates.at(index))
+        return figures | {"grad_norm": norm.to(self.hardware.device)}
 
     def _require_finite(self, sound_steps: int, record: Record) -> None:
         if sound_steps < record["step"] or not all(map(math.isfinite, record.values())):

@@ -1,25 +1,59 @@
-"""AdamW, and its learning rate at each step."""
+"""The optimizers, and the learning rate at each step."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 HEAD_RATE = 1e-3
 """A head that trains alone can harm nothing, and has few steps to learn in."""
 
 
-def adamw(network: nn.Module, weight_decay: float) -> torch.optim.AdamW:
-    """With BERT's epsilon and ERNIE 2.0's betas. Biases and LayerNorm gains do not decay."""
-    parameters = list(network.parameters())
-    groups = [
-        {
-            "params": [parameter for parameter in parameters if parameter.ndim > 1],
-            "weight_decay": weight_decay,
-        },
-        {"params": [parameter for parameter in parameters if parameter.ndim <= 1], "weight_decay": 0.0},
-    ]
-    return torch.optim.AdamW(groups, betas=(0.9, 0.98), eps=1e-6, fused=True)
+class Optimizer:
+    """AdamW with BERT's epsilon and ERNIE 2.0's betas. Biases and LayerNorm gains do not decay.
+
+    With `muon`, the layers' matrices take Muon's steps (Jordan et al. 2024), scaled to the size of AdamW's.
+    """
+
+    def __init__(self, network: nn.Module, weight_decay: float, muon: bool = False) -> None:
+        self._named = dict(network.named_parameters())
+        decayed, plain, hidden = list[Tensor](), list[Tensor](), list[Tensor]()
+        for name, parameter in self._named.items():
+            (plain if parameter.ndim < 2 else hidden if muon and ".layers." in name else decayed).append(
+                parameter
+            )
+        groups = [{"params": decayed, "weight_decay": weight_decay}, {"params": plain, "weight_decay": 0.0}]
+        self._parts: list[torch.optim.Optimizer] = [
+            torch.optim.AdamW(groups, betas=(0.9, 0.98), eps=1e-6, fused=True)
+        ]
+        if hidden:
+            self._parts.append(
+                torch.optim.Muon(hidden, weight_decay=weight_decay, adjust_lr_fn="match_rms_adamw")
+            )
+
+    def step(self, rate: float) -> None:
+        for part in self._parts:
+            for group in part.param_groups:
+                group["lr"] = rate
+            part.step()
+            part.zero_grad()
+
+    def moments(self) -> dict[str, Tensor]:
+        """As `parameter/moment`."""
+        return {
+            f"{name}/{key}": moment
+            for name, parameter in self._named.items()
+            for part in self._parts
+            for key, moment in part.state.get(parameter, {}).items()
+        }
+
+    def load(self, moments: Mapping[str, Tensor]) -> None:
+        owners = {p: part for part in self._parts for group in part.param_groups for p in group["params"]}
+        for path, moment in moments.items():
+            name, key = path.rsplit("/", 1)
+            parameter = self._named[name]
+            owners[parameter].state[parameter][key] = moment.to(parameter.device, copy=True)
 
 
 @dataclass(frozen=True)

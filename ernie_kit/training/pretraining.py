@@ -6,11 +6,12 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ernie_kit.config import MaskingConfig, PathLike, Paths, Recipe, given
-from ernie_kit.folders import atomic, claim
+from ernie_kit.folders import atomic
 from ernie_kit.model.layer import Dropouts
 from ernie_kit.model.network import Network
 from ernie_kit.model.pretrained import save_pretrained, save_tokenizer
@@ -52,6 +53,7 @@ OPTIONS = {
     "seed": "training.seed",
     "save_every": "runtime.save_every",
     "workers": "runtime.workers",
+    "cluster": "runtime.cluster",
 }
 """The recipe's keys that have an option of their own."""
 
@@ -77,26 +79,19 @@ def pretrain(
     run = Run(Path(out).expanduser())
     hardware, inputs = Hardware.choose(recipe.runtime), Inputs(recipe, run.folder)
     fingerprints = inputs.fingerprints
-    with claim(run.folder, "run"):
-        if run.is_started:
-            recipe = run.resume(recipe, fingerprints)
-            if run.model.exists():
-                log.info("%s is finished already.", run.folder)
-                return run
-        plan = Plan.make(recipe, inputs, inputs.store(run.folder / "data"), hardware)
-        log.info("%s", plan.describe())
-        plan.warn()
-        network, untrained = plan.network(run.folder)
-        with explained_faults(hardware):
-            _train(run, plan, network, untrained, fingerprints)
-        if len(plan.schedule.stages) > 1:
-            with atomic(run.forgetting_file) as draft:
-                draft.write_text(json.dumps(forgetting_table(plan.schedule, run.metrics), indent=2), "utf-8")
-        with atomic(run.model) as draft:
-            save_pretrained(network, draft, without=set(untrained) - plan.parts)
-            save_tokenizer(inputs.pretrained, network.shape, draft)
-            if plan.store.linker_folder.exists():
-                shutil.copytree(plan.store.linker_folder, draft / "linker")
+    with hardware.ranks.joined(hardware.device, run.folder, "run"), explained_faults(hardware):
+        with hardware.ranks.first_goes_first():
+            if run.is_started:
+                recipe = run.resume(recipe, fingerprints)
+            finished = run.model.exists()
+            if not finished:
+                plan, network, untrained, at_once = _set_up(run, recipe, inputs, hardware)
+        if finished:
+            log.info("%s is finished already.", run.folder)
+            return run
+        _train(run, plan, network, at_once)
+        if hardware.ranks.is_first:
+            _finish(run, plan, network, untrained)
     return run
 
 
@@ -163,15 +158,29 @@ def _recipe(
     return recipe
 
 
-def _train(
-    run: Run, plan: Plan, network: Network, untrained: list[str], fingerprints: dict[str, Any]
-) -> None:
-    recipe, hardware = plan.recipe, plan.hardware
-    training, runtime = recipe.training, recipe.runtime
-    at_once = runtime.micro_batch_tokens or hardware.micro_batch_tokens(
-        network.shape, recipe.masking.rate, plan.setting.max_length
-    )
-    network.to(hardware.device)
+def _set_up(
+    run: Run, recipe: Recipe, inputs: Inputs, hardware: Hardware
+) -> tuple[Plan, Network, list[str], int]:
+    """Prepare, embed the graph and freeze the settings. Also gives the untrained parts and micro-batch."""
+    plan = Plan.make(recipe, inputs, inputs.store(run.folder / "data"), hardware)
+    log.info("%s", plan.describe())
+    plan.warn()
+    network, untrained = plan.network(run.folder)
+    at_once = hardware.fit(network, recipe.runtime, recipe.masking.rate, plan.setting.max_length)
+    training = plan.recipe.training
+    if training.head_steps is None:
+        alone = not recipe.scratch and _needs_head_steps(plan, network, untrained, at_once)
+        training = training.model_copy(update={"head_steps": defaults.head_steps(plan.steps) if alone else 0})
+    if (training.head_steps or 0) >= plan.steps:
+        raise InputError(f"training.head_steps must be fewer than the run's {plan.steps} steps.")
+    plan = replace(plan, recipe=plan.recipe.model_copy(update={"training": training}))
+    if not run.is_started:
+        run.start(plan.recipe, inputs.fingerprints, plan.schedule.trained)
+    return plan, network, untrained, at_once
+
+
+def _train(run: Run, plan: Plan, network: Network, at_once: int) -> None:
+    hardware, training, runtime = plan.hardware, plan.recipe.training, plan.recipe.runtime
     if training.dropout is not None:
         network.encoder.dropouts = Dropouts(training.dropout, training.dropout)
     held_out = validation_batches(
@@ -181,42 +190,41 @@ def _train(
         plan.schedule.objectives,
         plan.tasks,
     )
-
-    if training.head_steps is None:
-        alone = not recipe.scratch and _needs_head_steps(plan, network, untrained, at_once)
-        training = training.model_copy(update={"head_steps": defaults.head_steps(plan.steps) if alone else 0})
-    if (training.head_steps or 0) >= plan.steps:
-        raise InputError(f"training.head_steps must be fewer than the run's {plan.steps} steps.")
-    if not run.is_started:
-        run.start(recipe.model_copy(update={"training": training}), fingerprints, plan.schedule.trained)
-
-    micro_batches = math.ceil(plan.batch_tokens / at_once)
-    if hardware.compile:
-        # A step may run a row over its budget, and so may each of its parts.
-        longest = (plan.batch_tokens + plan.setting.max_length) / micro_batches
-        longest += plan.setting.max_length if micro_batches > 1 else 0
-        network.encoder.compile_layers(math.ceil(longest / 128) * 128)
     loop = Loop(
         network=network,
         hardware=hardware,
         batch_at=plan.batch_at,
         validate=lambda _: validate(network, held_out, hardware, at_once),
-        weights=recipe.objectives,
+        weights=plan.recipe.objectives,
         rates=Rates(training.lr or 0.0, plan.steps, training.warmup, training.head_steps or 0),
         weight_decay=training.weight_decay,
         clip=training.clip,
         seed=training.seed,
-        micro_batches=micro_batches,
+        micro_batch_tokens=at_once,
         log_every=runtime.log_every,
         validate_at={
             *plan.schedule.ends,
             *range(0, plan.steps, runtime.validate_every or max(plan.steps // 10, 200)),
         },
         save_every=runtime.save_every,
+        muon=training.optimizer == "muon",
     )
-    trackers = start_trackers(runtime.trackers, run.folder, given(training.model_dump()))
+    trackers = start_trackers(
+        runtime.trackers if hardware.ranks.is_first else [], run.folder, given(training.model_dump())
+    )
     with closing(Metrics(run.metrics_file, trackers)) as metrics:
         loop.run(run.folder / "checkpoints", metrics)
+
+
+def _finish(run: Run, plan: Plan, network: Network, untrained: list[str]) -> None:
+    if len(plan.schedule.stages) > 1:
+        with atomic(run.forgetting_file) as draft:
+            draft.write_text(json.dumps(forgetting_table(plan.schedule, run.metrics), indent=2), "utf-8")
+    with atomic(run.model) as draft:
+        save_pretrained(network, draft, without=set(untrained) - plan.parts)
+        save_tokenizer(plan.inputs.pretrained, network.shape, draft)
+        if plan.store.linker_folder.exists():
+            shutil.copytree(plan.store.linker_folder, draft / "linker")
 
 
 def _needs_head_steps(plan: Plan, network: Network, untrained: list[str], at_once: int) -> bool:

@@ -75,7 +75,9 @@ def test_the_saved_model_carries_the_layer_and_never_loads_without_it(tune, rows
 
 def test_the_picture_shows_each_word_as_columns_of_one_weight(tune, tmp_path):
     folder = tune("classify", segmenters=["jieba"]).model
-    svg = ElementTree.parse(ernie_kit.draw_attention(folder, "哈尔滨<&", tmp_path / "a.svg")).getroot()
+    svg = ElementTree.parse(
+        ernie_kit.draw_attention(folder, "哈尔滨<&", tmp_path / "a.svg", head=0)
+    ).getroot()
     before, after = (
         [float(cell.get("opacity")) for cell in panel.findall("{*}rect")][1:4]
         for panel in svg.findall("{*}g")

@@ -1,6 +1,5 @@
 import pytest
 import torch
-from torch._dynamo.testing import CompileCounterWithBackend
 
 from ernie_kit.model import attention
 from ernie_kit.model.attention import Sequences, flash_attention, grouped_attention, padded_attention
@@ -97,18 +96,3 @@ def test_a_filled_up_vocabulary_changes_no_probability(network):
     filled = network.token_head(states, embeddings, 64).log_softmax(-1)
     assert filled.shape[1] % 64 == 0 and filled.shape[1] > len(embeddings)
     torch.testing.assert_close(filled[:, : len(embeddings)], network.predict_tokens(states).log_softmax(-1))
-
-
-def test_compiled_layers_equal_plain_ones_and_compile_once_for_any_lengths(make_base, feed):
-    folder = str(make_base(num_hidden_layers=3, hidden_dropout_prob=0, attention_probs_dropout_prob=0))
-    plain, compiled = (Base(folder).load()[0].encoder for _ in range(2))
-    counter = CompileCounterWithBackend("aot_eager")
-    compiled.compile_layers(40, backend=counter)
-    for lengths in ([7, 7, 7, 1, 12], [40], [3, 2], [50]):
-        ids, direction = torch.randint(5, 500, (sum(lengths),)), torch.randn(sum(lengths), 32)
-        results = []
-        for encoder in (plain, compiled):
-            states = encoder(feed(ids, lengths), torch.arange(len(ids))).tokens
-            results.append((states, torch.autograd.grad(states, list(encoder.parameters()), direction)))
-        torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
-    assert counter.frame_count == 1

@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from ernie_kit.corpus.records import Record
 from ernie_kit.downstream import metrics
@@ -15,6 +14,7 @@ from ernie_kit.downstream.decoding import beam_search
 from ernie_kit.downstream.reading import ID, by_length
 from ernie_kit.downstream.tasks.examples import LINKS, UNSPACED, Example, links_of, text_of
 from ernie_kit.downstream.tasks.task import Prediction, Row, Task
+from ernie_kit.model.fast_ops import summed_cross_entropy
 from ernie_kit.model.feed import to_device
 from ernie_kit.model.network import Network
 from ernie_kit.objectives.contract import Targets
@@ -73,7 +73,7 @@ class Generate(Task):
 
     def loss(self, network: Network, states: Tensor, targets: Targets) -> Tensor:
         labels = to_device(targets.labels, states.device)
-        return functional.cross_entropy(network.predict_tokens(states).float(), labels, reduction="sum")
+        return summed_cross_entropy(network.predict_tokens(states), labels)
 
     @torch.no_grad()
     def predict(

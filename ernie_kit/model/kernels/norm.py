@@ -1,0 +1,127 @@
+"""`LayerNorm(states + dropout(change + bias))` in one pass, and its gradients in another."""
+
+from typing import Any
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from ernie_kit.model.kernels.keys import draw_keys, threshold
+
+PROGRAMS, ROWS, WARPS = 1056, 2, 4
+"""The backward pass: so many programs each keep their own sums over the tokens, a few rows at a time."""
+
+
+@triton.jit(do_not_specialize=["tokens"])
+def _forward(
+    states, change, bias, gain, shift, keys, out, scales, tokens,
+    WIDTH: tl.constexpr, BLOCK: tl.constexpr, LEAST: tl.constexpr, KEPT: tl.constexpr, EPS: tl.constexpr,
+):  # fmt: skip
+    row, columns = tl.program_id(0).to(tl.int64), tl.arange(0, BLOCK)
+    at, inside = row * WIDTH + columns, columns < WIDTH
+    added = tl.load(change + at, inside, 0.0).to(tl.float32) + tl.load(bias + columns, inside, 0.0)
+    if KEPT < 1:
+        products = (tl.load(keys + WIDTH + row) | 1) * (tl.load(keys + columns, inside) | 1)
+        added = tl.where(products >= LEAST, added * (1 / KEPT), 0)
+    summed = tl.load(states + at, inside, 0.0).to(tl.float32) + added
+    centred = tl.where(inside, summed - tl.sum(summed) / WIDTH, 0)
+    scale = tl.rsqrt(tl.sum(centred * centred) / WIDTH + EPS)
+    normed = centred * scale
+    tl.store(scales + row, scale)
+    tl.store(change + at, normed, inside)
+    tl.store(out + at, normed * tl.load(gain + columns, inside) + tl.load(shift + columns, inside), inside)
+
+
+@triton.jit(do_not_specialize=["tokens"])
+def _backward(
+    d_out, normed, gain, keys, scales, d_states, d_change, sums, tokens,
+    WIDTH: tl.constexpr, BLOCK: tl.constexpr, LEAST: tl.constexpr, KEPT: tl.constexpr, ROWS: tl.constexpr,
+):  # fmt: skip
+    columns = tl.arange(0, BLOCK)
+    gains = tl.load(gain + columns, columns < WIDTH, 0.0)
+    if KEPT < 1:
+        column_keys = tl.load(keys + columns, columns < WIDTH) | 1
+    d_bias, d_gain = tl.zeros([ROWS, BLOCK], tl.float32), tl.zeros([ROWS, BLOCK], tl.float32)
+    d_shift = tl.zeros([ROWS, BLOCK], tl.float32)
+    for first in range(tl.program_id(0) * ROWS, tokens, tl.num_programs(0) * ROWS):
+        rows = first + tl.arange(0, ROWS)
+        at, inside = (
+            rows[:, None].to(tl.int64) * WIDTH + columns[None, :],
+            (rows < tokens)[:, None] & (columns < WIDTH)[None, :],
+        )
+        pull, own = (
+            tl.load(d_out + at, inside, 0.0).to(tl.float32),
+            tl.load(normed + at, inside, 0.0).to(tl.float32),
+        )
+        d_normed = pull * gains[None, :]
+        along = (tl.sum(d_normed, 1)[:, None] + own * tl.sum(d_normed * own, 1)[:, None]) / WIDTH
+        d_summed = (d_normed - along) * tl.load(scales + rows, rows < tokens, 0.0)[:, None]
+        tl.store(d_states + at, d_summed, inside)
+        if KEPT < 1:
+            products = (tl.load(keys + WIDTH + rows, rows < tokens) | 1)[:, None] * column_keys[None, :]
+            d_summed = tl.where(products >= LEAST, d_summed * (1 / KEPT), 0)
+        tl.store(d_change + at, d_summed, inside)
+        d_bias, d_gain, d_shift = d_bias + d_summed, d_gain + pull * own, d_shift + pull
+    sums += tl.program_id(0) * 3 * WIDTH + columns
+    tl.store(sums, tl.sum(d_bias, 0), columns < WIDTH)
+    tl.store(sums + WIDTH, tl.sum(d_gain, 0), columns < WIDTH)
+    tl.store(sums + 2 * WIDTH, tl.sum(d_shift, 0), columns < WIDTH)
+
+
+class AddAndNorm(torch.autograd.Function):
+    """It keeps what the backward pass needs in `change`'s memory, so nothing else may use that."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        states: Tensor,
+        change: Tensor,
+        bias: Tensor,
+        gain: Tensor,
+        shift: Tensor,
+        eps: float,
+        rate: float,
+    ) -> Tensor:
+        tokens, width = change.shape
+        out, scales = torch.empty_like(change), change.new_empty(tokens, dtype=torch.float32)
+        keys = draw_keys(width + tokens, change.device) if rate else scales
+        ctx.constants = width, 1 << (width - 1).bit_length(), threshold(rate), 1.0 - rate
+        _forward[(tokens,)](
+            states.contiguous(),
+            change,
+            bias,
+            gain,
+            shift,
+            keys,
+            out,
+            scales,
+            tokens,
+            *ctx.constants,
+            eps,
+            num_warps=2,
+        )
+        ctx.save_for_backward(change, gain, keys, scales)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        saved, (tokens, width) = ctx.saved_tensors, d_out.shape
+        d_states, d_change, programs = (
+            torch.empty_like(saved[0]),
+            torch.empty_like(saved[0]),
+            min(PROGRAMS, -(-tokens // ROWS)),
+        )
+        sums = d_out.new_empty(programs, 3, width, dtype=torch.float32)
+        _backward[(programs,)](
+            d_out.contiguous(),
+            *saved,
+            d_states,
+            d_change,
+            sums,
+            tokens,
+            *ctx.constants,
+            ROWS,
+            num_warps=WARPS,
+        )
+        return d_states, d_change, *sums.sum(0), None, None

@@ -1,0 +1,54 @@
+"""One update, however it is split between ranks and micro-batches."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ernie_kit.model.network import Network
+from ernie_kit.training.batches import Batch
+from ernie_kit.training.hardware import Hardware
+
+
+class _Losses(nn.Module):
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+        # With no target and a frozen encoder there is still a backward pass, which the other ranks wait for.
+        self.anchor = nn.Parameter(torch.zeros((), device=network.device))
+
+    def forward(self, part: Batch) -> Tensor:
+        return torch.stack(list(part.summed_losses(self.network).values())) + 0 * self.anchor
+
+
+class Gradients:
+    """Each loss is divided by its targets in the whole batch, so splitting the batch changes nothing."""
+
+    def __init__(
+        self, network: Network, hardware: Hardware, weights: Mapping[str, float], at_once: int
+    ) -> None:
+        self._hardware, self._weights, self._at_once = hardware, weights, at_once
+        self._losses: Any = hardware.ranks.spread(_Losses(network))
+
+    def __call__(self, batch: Batch) -> dict[str, Tensor]:
+        """Leave the batch's gradients in the network, and return its losses."""
+        ranks = self._hardware.ranks
+        own = batch.share(ranks.rank, ranks.count)
+        # A step may run a row over its budget, which is no reason for one more part.
+        parts = own.split(max(-(-(len(own) - int(own.feed.lengths.max())) // self._at_once), 1))
+        counts = [max(targets.examples or len(targets), 1) for targets in batch.targets.values()]
+        scales, weights = self._hardware.tensor(
+            [[1 / count for count in counts], [self._weights[n] for n in batch.targets]]
+        )
+        means = torch.zeros_like(scales)
+        for part in parts:
+            with self._losses.no_sync() if ranks.count > 1 and part is not parts[-1] else nullcontext():
+                with self._hardware.autocast():
+                    losses = self._losses(part) * scales
+                with self._hardware.kernels():  # Recomputed layers run here.
+                    (ranks.count * weights @ losses).backward()
+            means += losses.detach()
+        means = ranks.summed(means)
+        return {"loss": weights @ means} | {f"loss/{name}": means[i] for i, name in enumerate(batch.targets)}
