@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from ernie_kit.knowledge.words import add_words as add_words
     from ernie_kit.objectives.contract import Objective as Objective
     from ernie_kit.objectives.contract import Targets as Targets
+    from ernie_kit.study.comparison import compare as compare
+    from ernie_kit.study.probing import probe as probe
+    from ernie_kit.study.reporting import report as report
     from ernie_kit.text.tokenizer import Tokenizer as Tokenizer
     from ernie_kit.training.demo import demo as demo
     from ernie_kit.training.objective_check import check_objective as check_objective
@@ -49,6 +52,9 @@ _MODULES = {
     "predict": "downstream.prediction",
     "export": "downstream.export",
     "draw_attention": "downstream.picture",
+    "compare": "study.comparison",
+    "probe": "study.probing",
+    "report": "study.reporting",
     "load": "downstream.model",
     "import_model": "knowledge.release",
     "Tokenizer": "text.tokenizer",

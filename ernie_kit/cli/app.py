@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import ernie_kit
-from ernie_kit.cli import downstream, kg, options
+from ernie_kit.cli import downstream, kg, options, study
 from ernie_kit.cli.display import describe, show, show_lines, show_links, show_masks, show_tokens
 from ernie_kit.cli.display import out as console
 from ernie_kit.cli.reporting import reported
@@ -29,6 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(downstream.app)
+app.add_typer(study.app)
 app.add_typer(kg.app, name="kg")
 
 

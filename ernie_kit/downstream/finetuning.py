@@ -26,13 +26,16 @@ from ernie_kit.folders import atomic, digest, remove, write_manifest
 from ernie_kit.model.feed import NO_ENTITY
 from ernie_kit.model.layer import Dropouts
 from ernie_kit.model.network import Network
+from ernie_kit.pages.tables import Table
 from ernie_kit.progress import log
 from ernie_kit.recipes import nested
 from ernie_kit.training.batches import Batch
+from ernie_kit.training.card import write_card
 from ernie_kit.training.hardware import Hardware, explained_faults
 from ernie_kit.training.loop import Loop
 from ernie_kit.training.metrics import Metrics, Record, start_trackers, tracker_classes
 from ernie_kit.training.optimizer import Rates
+from ernie_kit.training.report import write_report
 from ernie_kit.training.run import VERSION, Run
 from kg.errors import InputError
 from kg.manifest import read_manifest
@@ -46,6 +49,12 @@ class Tuned(Run):
     def scores(self) -> dict[str, Any]:
         """The kept checkpoint's metrics, its `step`, and the file it was `scored_on`: dev, or else train."""
         return dict(json.loads((self.folder / "scores.json").read_bytes()))
+
+    def held_out_scores(self) -> Table | None:
+        if not (self.folder / "scores.json").exists():
+            return None
+        rows = [[name, f"{score:.4f}"] for name, score in self.scores.items() if isinstance(score, float)]
+        return Table(f"Scores on {self.scores['scored_on']}", ["", f"Step {self.scores['step']:,}"], rows)
 
 
 def finetune(
@@ -73,6 +82,8 @@ def finetune(
     start = Model(base, hardware, trusted=tuning.segmenters, with_task=False)
     fitted, examples = fit_task(task, kind, start, files["train"], tuning)
     checked = fitted.read(files["dev"], tuning.encoding) if dev else examples[:SCORED_WITHOUT_DEV]
+    if every := not dev and tuning.dev_every:
+        checked, examples = examples[::every], [own for row, own in enumerate(examples) if row % every]
     fitted.check(checked)
 
     settings = tuning.model_dump(exclude={"runtime"}) | {"task": task, "segmenters": fitted.spec.segmenters}
@@ -100,13 +111,29 @@ def finetune(
             torch.manual_seed(tuning.seed)
             network = add_heads(start.network, fitted)
         best = Best(run.folder / "checkpoints/best.safetensors", network, fitted, hardware, checked)
-        _train(run, tuning, best, rows, every_epoch=bool(dev))
+        _train(run, tuning, best, rows, every_epoch=bool(dev or every))
         if not hardware.ranks.is_first:
             return run
         with atomic(run.folder / "scores.json") as draft:
-            draft.write_text(json.dumps(best.restore() | {"scored_on": "dev" if dev else "train"}, indent=2))
+            draft.write_text(
+                json.dumps(best.restore() | {"scored_on": "dev" if dev or every else "train"}, indent=2)
+            )
         with atomic(run.model) as draft:
             save_tuned(network, fitted, base, draft)
+            facts = {
+                "Task": task,
+                "Labels": ", ".join(fitted.spec.labels) or "none",
+                "Training": f"{len(examples):,} rows",
+            }
+            write_card(
+                draft,
+                network.shape,
+                base.name,
+                facts,
+                "list(ernie_kit.load(folder).predict(texts))",
+                run.held_out_scores(),
+            )
+        write_report(run)
         remove(run.folder / "checkpoints")
     return run
 

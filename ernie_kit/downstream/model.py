@@ -150,7 +150,7 @@ class Model:
     @torch.no_grad()
     def fill_mask(self, text: str, top_k: int = 5) -> list[list[Guess]]:
         """The likeliest tokens for each `[MASK]`."""
-        self._require("token_head", "masked language model head")
+        self.require("token_head", "masked language model head")
         starts = np.cumsum([len(part) + len(MASK) for part in text.split(MASK)[:-1]], dtype=np.int64) - len(
             MASK
         )
@@ -166,7 +166,7 @@ class Model:
     @torch.no_grad()
     def predict_entities(self, text: str, start: int, end: int, top_k: int = 5) -> list[Guess]:
         """dEA's likeliest entities for the characters `[start, end)`, whose own link is not shown to it."""
-        self._require("entity_head", "entity head")
+        self.require("entity_head", "entity head")
         assert self.network.entities
         [read] = self.reader.read([text])
         first, last = read.token_span(start, end)
@@ -244,7 +244,7 @@ class Model:
         parts = (zip(*islice(ordered, len(own)), strict=True) for own in windows)
         return [(torch.cat(tokens), torch.cat(entities)) for tokens, entities in parts]
 
-    def _require(self, part: str, name: str) -> None:
+    def require(self, part: str, name: str) -> None:
         if part in self.untrained or getattr(self.network, part) is None:
             raise InputError(f"'{self.base.name}' has no trained {name}.")
 

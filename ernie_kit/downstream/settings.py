@@ -27,6 +27,7 @@ class Tuning(Reading):
     clip: float = Field(default=1.0, gt=0)
     dropout: Share | None = None
     seed: int = Field(default=0, ge=0, lt=2**32)
+    dev_every: Annotated[int, Field(ge=2)] | None = None
     kind: Kind | None = None
     links: Literal["file", "linker", "none"] | None = None
     link_threshold: Amount = 0.3

@@ -22,9 +22,8 @@ def inherited_settings(earlier: Run, asked: Mapping[str, Any], named: str) -> di
     values["training"] |= {"steps": None, "head_steps": None, "lr": None}
     values["schedule"] |= {"replay": None, "kind": recipe.schedule.kind.replace("joint", "continual")}
     if not asked.get("corpus.paths"):
-        own = earlier.folder / "data"
         kept = {key: values["corpus"][key] for key in ("linker", "segmenter", "holdout", "encoding")}
-        values["corpus"] = kept | {"paths": [str(own)] if own.exists() else recipe.corpus.paths}
+        values["corpus"] = kept | {"paths": earlier.store_paths}
 
     # A folder cannot make us import a module.
     plugins = [*earlier.trained, recipe.masking.strategy, recipe.corpus.segmenter, recipe.corpus.linker or ""]

@@ -71,10 +71,9 @@ class EntitySource:
         return np.array([rows.get(entity, NO_ENTITY) for entity in linkable], dtype=np.int64), learned
 
     def entities(self, learned: list[str], folder: Path) -> Entities:
-        """If TransE is needed, it is trained into `folder`, unless it is there already."""
         if self._inherited:
             return replace(self._inherited, learned=self._inherited.learned + learned)
-        vectors = self._given or (self._embed(self._graph, folder) if self._graph else None)
+        vectors = self._given or (self.embed(folder) if self._graph else None)
         return replace(
             Entities.standardised(vectors) if vectors else Entities.none(self.width), learned=learned
         )
@@ -92,7 +91,10 @@ class EntitySource:
                 f"fusion.transe takes the options of `kg train`: {', '.join(asdict(Settings()))}."
             ) from error
 
-    def _embed(self, graph: Graph, folder: Path) -> Vectors:
+    def embed(self, folder: Path) -> Vectors:
+        """TransE's vectors, trained into `folder` unless they are there already."""
+        graph = self._graph
+        assert graph
         wanted = asdict(self._transe) | {"graph": graph.fingerprint}
         if not (folder / "vectors.json").exists() or Vectors.load(folder).origin != wanted:
             train_graph(graph, folder, device=self._recipe.runtime.device, **asdict(self._transe))

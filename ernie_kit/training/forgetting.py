@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ernie_kit.objectives.schedule import Schedule
+from ernie_kit.pages.tables import Table
 from ernie_kit.training.metrics import Record
 
 
@@ -24,10 +25,11 @@ def forgetting_table(schedule: Schedule, records: Sequence[Record]) -> dict[str,
     return {"stages": [stage.leads for stage in schedule.stages], "steps": schedule.ends, "tasks": tasks}
 
 
-def describe_forgetting(table: dict[str, Any]) -> list[str]:
-    lines = [f"{'Accuracy at step':<20}" + "".join(f"{step:>9,}" for step in table["steps"]) + "  forgotten"]
-    for name, task in table["tasks"].items():
-        if "accuracy" in task:
-            scores = "".join(f"{score:>9.1%}" for score in task["accuracy"])
-            lines.append(f"  {name:<18}{scores}{task['forgotten']:>11.1%}")
-    return lines
+def as_table(table: dict[str, Any]) -> Table:
+    rows = [
+        [name, *(f"{score:.1%}" for score in (*own["accuracy"], own["majority"], own["forgotten"]))]
+        for name, own in table["tasks"].items()
+        if "accuracy" in own
+    ]
+    header = ["Task", *(f"{step:,}" for step in table["steps"]), "Majority", "Forgotten"]
+    return Table("Accuracy at each stage's last step", header, rows)

@@ -139,7 +139,11 @@ class Pace:
 
     def report(self) -> Record:
         seconds = time.perf_counter() - self._started
-        return {"tokens_per_second": self._tokens / seconds, "data_wait": self._waited / seconds}
+        return {
+            "seconds": seconds,
+            "tokens_per_second": self._tokens / seconds,
+            "data_wait": self._waited / seconds,
+        }
 
 
 def _as_before(figures: Record) -> Record:

@@ -19,6 +19,7 @@ from ernie_kit.objectives.schedule import GROUP
 from ernie_kit.progress import log
 from ernie_kit.recipes import load_recipe, read_yaml
 from ernie_kit.training import defaults
+from ernie_kit.training.card import write_card
 from ernie_kit.training.continuation import inherited_settings
 from ernie_kit.training.forgetting import forgetting_table
 from ernie_kit.training.hardware import Hardware, explained_faults
@@ -27,6 +28,7 @@ from ernie_kit.training.loop import Loop
 from ernie_kit.training.metrics import Metrics, start_trackers, tracker_classes
 from ernie_kit.training.optimizer import Rates
 from ernie_kit.training.plan import Plan
+from ernie_kit.training.report import write_report
 from ernie_kit.training.run import Run
 from ernie_kit.training.validation import validate, validation_batches
 from kg.errors import InputError
@@ -75,7 +77,7 @@ def pretrain(
     The same call resumes a stopped run, and leaves a finished one as it is. `config` is a YAML file of recipe
     keys, `overrides` maps dotted keys to values, and `options` are those of `OPTIONS`; the later ones win.
     """
-    recipe = _recipe(variant, corpus, config, overrides, options)
+    recipe = recipe_of(variant, corpus, config, overrides, options)
     run = Run(Path(out).expanduser())
     hardware, inputs = Hardware.choose(recipe.runtime), Inputs(recipe, run.folder)
     fingerprints = inputs.fingerprints
@@ -122,14 +124,14 @@ def make_plan(
     options: Mapping[str, Any],
 ) -> Plan:
     """The plan of a run in `out`, with any raw text prepared in `scratch`."""
-    recipe, run = _recipe(variant, corpus, config, overrides, options), Run(out.expanduser())
+    recipe, run = recipe_of(variant, corpus, config, overrides, options), Run(out.expanduser())
     inputs = Inputs(recipe, run.folder)
     if run.is_started:
         recipe = run.resume(recipe, inputs.fingerprints)
     return Plan.make(recipe, inputs, inputs.store(scratch), Hardware.choose(recipe.runtime))
 
 
-def _recipe(
+def recipe_of(
     variant: str,
     corpus: Paths | None,
     config: PathLike | None,
@@ -175,7 +177,7 @@ def _set_up(
         raise InputError(f"training.head_steps must be fewer than the run's {plan.steps} steps.")
     plan = replace(plan, recipe=plan.recipe.model_copy(update={"training": training}))
     if not run.is_started:
-        run.start(plan.recipe, inputs.fingerprints, plan.schedule.trained)
+        run.start(plan.recipe, inputs.fingerprints, plan.schedule)
     return plan, network, untrained, at_once
 
 
@@ -225,6 +227,17 @@ def _finish(run: Run, plan: Plan, network: Network, untrained: list[str]) -> Non
         save_tokenizer(plan.inputs.pretrained, network.shape, draft)
         if plan.store.linker_folder.exists():
             shutil.copytree(plan.store.linker_folder, draft / "linker")
+        facts = {
+            "Objectives": ", ".join(plan.schedule.trained),
+            "Masking": ", ".join(dict.fromkeys(stage.strategy for stage in plan.schedule.stages)),
+            "Corpus": f"{plan.store.coverage.documents:,} documents, {plan.store.coverage.tokens:,} tokens",
+            "Training": f"{plan.steps:,} steps of {plan.batch_tokens:,} tokens",
+        }
+        base = None if plan.recipe.scratch else plan.recipe.base
+        write_card(
+            draft, network.shape, base, facts, "ernie_kit.load(folder).embed(texts)", run.held_out_scores()
+        )
+    write_report(run)
 
 
 def _needs_head_steps(plan: Plan, network: Network, untrained: list[str], at_once: int) -> bool:

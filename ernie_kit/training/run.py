@@ -1,7 +1,6 @@
 """A run folder: what it holds, and whether a command may go on with it."""
 
 import json
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,10 @@ import yaml
 
 from ernie_kit.config import Recipe, parse
 from ernie_kit.folders import atomic, write_manifest
+from ernie_kit.objectives.schedule import Schedule
+from ernie_kit.pages.tables import Table
 from ernie_kit.recipes import FILE_TASKS, read_yaml
-from ernie_kit.training.forgetting import describe_forgetting
+from ernie_kit.training.forgetting import as_table
 from ernie_kit.training.metrics import Record, read_metrics
 from kg.errors import InputError
 from kg.manifest import read_manifest
@@ -51,17 +52,36 @@ class Run:
         return list(read_manifest(self.folder / "run.json", VERSION)["objectives"])
 
     @property
+    def stage_ends(self) -> list[int]:
+        return list(read_manifest(self.folder / "run.json", VERSION).get("stage_ends", ()))
+
+    @property
+    def store_paths(self) -> list[str]:
+        """Its prepared corpus: its own, or the one that it was given."""
+        return [str(self.folder / "data")] if (self.folder / "data").exists() else self.recipe.corpus.paths
+
+    @property
+    def seconds(self) -> float:
+        """Spent on steps, without validation and checkpoints."""
+        return sum(record["seconds"] for record in self.metrics)
+
+    @property
     def forgetting_file(self) -> Path:
         """A run of several stages has one."""
         return self.folder / "forgetting.json"
 
-    def start(self, recipe: Recipe, inputs: dict[str, Any], objectives: list[str]) -> None:
+    def start(self, recipe: Recipe, inputs: dict[str, Any], schedule: Schedule) -> None:
         """Freeze the settings, and the fingerprints of the data and the base."""
         with atomic(self.folder / "config.yaml") as draft:
             draft.write_text(
                 yaml.safe_dump(_with_whole_paths(recipe), allow_unicode=True, sort_keys=False), "utf-8"
             )
-        frozen = {"inputs": inputs, "settings": _binding(recipe), "objectives": objectives}
+        frozen = {
+            "inputs": inputs,
+            "settings": _binding(recipe),
+            "objectives": schedule.trained,
+            "stage_ends": schedule.ends,
+        }
         write_manifest(self.folder / "run.json", VERSION, frozen)
 
     def resume(self, asked: Recipe, inputs: dict[str, Any]) -> Recipe:
@@ -97,23 +117,32 @@ class Run:
             total = sum(masked.values()) or 1
             parts = ", ".join(f"{key.split('/')[1]} {share / total:.0%}" for key, share in masked.items())
             lines.append(f"Masked {sum(masked.values()):.1%} of the tokens in the logged steps: {parts}")
-        last = records[-1]
-        if names := [key.removeprefix("validation/") for key in last if key.startswith("validation/")]:
-            lines.append(f"{'Held-out loss':<24}{'before':>8}{'after':>8}{'accuracy':>10}{'majority':>10}")
-        for name in names:
-            losses = f"{records[0].get(f'before/{name}', math.nan):8.3f}{last[f'validation/{name}']:8.3f}"
-            lines.append(f"  {name:<22}{losses}{_scores(last, name)}")
-            groups = [key.split("/", 1)[1] for key in last if key.startswith(f"accuracy/{name}/")]
-            lines += [f"    {group.split('/')[-1]:<36}{_scores(last, group)}" for group in groups]
-        if self.forgetting_file.exists():
-            lines += describe_forgetting(json.loads(self.forgetting_file.read_bytes()))
-        return "\n".join([*lines, f"The model is in {self.model}"])
+        for table in filter(None, (self.held_out_scores(), self.forgetting())):
+            lines += table.lines()
+        return "\n".join(
+            [*lines, f"The model is in {self.model}, and the report is {self.folder / 'report.html'}"]
+        )
 
+    def held_out_scores(self) -> Table | None:
+        """At the last validated step."""
+        records = self.metrics
+        last = next((r for r in reversed(records) if any(key.startswith("validation/") for key in r)), {})
 
-def _scores(record: Record, name: str) -> str:
-    return "".join(
-        f"{record[key]:10.1%}" for key in (f"accuracy/{name}", f"majority/{name}") if key in record
-    )
+        def cell(record: Record, key: str, form: str) -> str:
+            return format(record[key], form) if key in record else ""
+
+        keys = (key.split("/", 1) for key in last if key.startswith(("validation/", "accuracy/")))
+        rows = [
+            [name, cell(records[0], f"before/{name}", ".3f"), cell(last, f"validation/{name}", ".3f")]
+            + [cell(last, f"{kind}/{name}", ".1%") for kind in ("accuracy", "majority")]
+            for name in dict.fromkeys(name for _, name in keys)
+        ]
+        return Table("Held-out loss", ["", "Before", "After", "Accuracy", "Majority"], rows) if rows else None
+
+    def forgetting(self) -> Table | None:
+        return (
+            as_table(json.loads(self.forgetting_file.read_bytes())) if self.forgetting_file.exists() else None
+        )
 
 
 _FILES = {"corpus": ("paths", "names", "graph", "titles"), "fusion": ("vectors",), "tasks": tuple(FILE_TASKS)}

@@ -83,7 +83,7 @@ def test_every_task_is_validated_at_every_stages_end_and_the_model_is_stock_erni
     assert (
         table["tasks"]["mlm"]["accuracy"][1] == next(r for r in run.metrics if r["step"] == 6)["accuracy/mlm"]
     )
-    assert "forgotten" in run.describe()
+    assert "Forgotten" in run.describe()
 
     theirs, report = transformers.ErnieForMaskedLM.from_pretrained(run.model, output_loading_info=True)
     assert (

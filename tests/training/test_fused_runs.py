@@ -47,7 +47,9 @@ def test_the_log_has_dea_by_kind_and_mlm_with_and_without_entities(fused):
 def test_only_learned_vectors_are_in_a_checkpoint_and_the_rest_stay_on_the_disk(fused):
     [checkpoint] = (fused.folder / "checkpoints").glob("*.safetensors")
     entities = ernie_kit.load(fused.model).network.entities
-    tables = [t for name, t in safetensors.torch.load_file(checkpoint).items() if "entity_table" in name]
+    tables = [
+        t for name, t in safetensors.torch.load_file(checkpoint).items() if "network/encoder.entity" in name
+    ]
     assert [table.shape for table in tables] == [(len(entities.learned), 12)]
     assert 0 < len(entities.learned) <= 10 and isinstance(entities.frozen.table, np.memmap)
 

@@ -56,8 +56,11 @@ class Task(ABC):
     causal = False
     takes_word_attention = True
 
-    def __init__(self, spec: Spec, reader: Reader) -> None:
-        self.spec, self.reader = spec, reader
+    def __init__(self, spec: Spec, reader: Reader | None = None) -> None:
+        """Without a `reader` it can only read and check files."""
+        self.spec = spec
+        if reader:
+            self.reader = reader
 
     # Files
 

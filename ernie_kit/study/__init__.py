@@ -1,0 +1,1 @@
+"""Whether the knowledge helped: probes of a model, and comparisons of recipes."""

@@ -1,0 +1,72 @@
+"""Pretraining a comparison's variants at equal tokens, with what they have in common done once."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from ernie_kit.config import Recipe, given
+from ernie_kit.corpus.preparation import build_store, prepared_store
+from ernie_kit.corpus.source import Source
+from ernie_kit.progress import log
+from ernie_kit.study.design import Study
+from ernie_kit.training.entities import EntitySource
+from ernie_kit.training.pretraining import OPTIONS, pretrain, recipe_of
+from ernie_kit.training.run import Run
+
+
+def short_hash(*values: Any) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:10]
+
+
+class Arms:
+    def __init__(self, study: Study, out: Path) -> None:
+        """Every recipe is checked here, before any is trained."""
+        self._study, self._out = study, out
+        named = study.model_dump(
+            include={"base", "scratch", "names", "graph", "titles", "steps", "batch_tokens"}
+        )
+        self._shared = study.set | given({OPTIONS[key]: value for key, value in named.items()})
+        recipes = [self._recipe(arm.variant or name, arm.set) for name, arm in study.variants.items()]
+        if any(recipe.fusion.layers for recipe in recipes):  # So that all see the same entities.
+            self._shared.setdefault("corpus.linker", "evidence")
+        self._sources: dict[str, Source] = {}
+
+    def train(self) -> dict[str, Run]:
+        """Each arm's run. Arms that differ only in fine-tuning share one."""
+        if (start := self._study.start) is not None:
+            base = self._pretrain("bert", start, self._out / "start").model
+            self._shared = {key: value for key, value in self._shared.items() if key != "scratch"} | {
+                "base": str(base)
+            }
+        runs: dict[str, Run] = {}
+        done: dict[str, Run] = {}
+        for name, arm in self._study.variants.items():
+            if (key := repr(self._recipe(arm.variant or name, arm.set))) not in done:
+                log.info("Pretraining %s", name)
+                done[key] = self._pretrain(arm.variant or name, arm.set, self._out / "runs" / name)
+            runs[name] = done[key]
+            if len(runs) == 1:
+                training = runs[name].recipe.training
+                self._shared |= {
+                    "training.steps": training.steps,
+                    "training.batch_tokens": training.batch_tokens,
+                }
+                done[repr(self._recipe(arm.variant or name, arm.set))] = runs[name]
+        return runs
+
+    def _recipe(self, variant: str, keys: dict[str, Any]) -> Recipe:
+        return recipe_of(variant, self._study.corpus, None, self._shared | keys, {})
+
+    def _pretrain(self, variant: str, keys: dict[str, Any], folder: Path) -> Run:
+        recipe = self._recipe(variant, keys)
+        name = short_hash(recipe.corpus)
+        if not (store := prepared_store(recipe.corpus)):
+            source = self._sources.setdefault(name, Source(recipe.corpus, self._study.base, self._out))
+            store = build_store(
+                source, self._out / "data" / name, recipe.runtime.workers, recipe.runtime.cluster
+            )
+            if recipe.fusion.layers and recipe.corpus.graph and not recipe.fusion.vectors:
+                vectors = self._out / "vectors" / short_hash(recipe.fusion.transe, recipe.fusion.width)
+                EntitySource(recipe, source.knowledge.graph, None).embed(vectors)
+                keys = keys | {"fusion.vectors": str(vectors)}
+        return pretrain(variant, store.folder, folder, overrides=self._shared | keys)

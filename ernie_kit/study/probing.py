@@ -1,0 +1,194 @@
+"""`probe`: what a model can fill in, with no fine-tuning."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ernie_kit.config import PathLike, Paths, parse_corpus_config
+from ernie_kit.corpus.linkers import load_linker, saved_kind
+from ernie_kit.corpus.preparation import build_store, prepared_store
+from ernie_kit.corpus.records import read_records
+from ernie_kit.corpus.source import Source
+from ernie_kit.corpus.store import Split
+from ernie_kit.downstream.model import Model, load
+from ernie_kit.downstream.reading import ENTITY, Tokens, by_length
+from ernie_kit.model.feed import NO_ENTITY, to_device
+from ernie_kit.objectives.rows import Rows
+from ernie_kit.text import marks
+from ernie_kit.training.run import Run
+from kg.errors import InputError
+from kg.formats import read_graph
+from kg.linking.contract import Mention
+from masking.spans import Flags, lengths
+
+MOST_CLOZES = 10_000
+
+Cloze = tuple[Tokens, slice]
+"""A row, and the answer's tokens in it."""
+
+_FACT = {
+    "subject": "sub_label|subject",
+    "relation": "relation|predicate_id",
+    "object": "obj_label|object",
+    "subject id": "sub_uri|subject_id",
+    "object id": "obj_uri|object_id",
+}
+
+
+def probe(
+    model: PathLike,
+    *,
+    corpus: Paths = (),
+    names: PathLike | None = None,
+    facts: PathLike | None = None,
+    templates: PathLike | None = None,
+    graph: PathLike | None = None,
+    **options: Any,
+) -> dict[str, dict[str, float]]:
+    """Score entity cloze on held-out text, and `facts` if given. `options` are those of `load`.
+
+    The text is the held-out part of the model's run or of a prepared `corpus`, or all of a raw one. Facts are
+    split by whether they are triples of `graph`, which by default is the run's.
+    """
+    loaded = load(model, **options)
+    loaded.require("token_head", "masked language model head")
+    run = Run(Path(loaded.base.name).parent)
+    recipe = run.recipe if run.is_started and Path(loaded.base.name) == run.model else None
+    figures = {}
+    if corpus := corpus or (run.store_paths if recipe else ()):
+        with tempfile.TemporaryDirectory() as scratch:
+            split = _held_out(loaded, corpus, names, Path(scratch), options.get("trust", ()))
+            figures["entities"] = _score(loaded, _entity_clozes(loaded, split))
+    elif not facts:
+        raise InputError("Give text that the model has not seen with --corpus, or facts with --facts.")
+    if facts:
+        path = Path(facts).expanduser()
+        clozes, triples = _fact_clozes(loaded, path, Path(templates or path.with_name("templates.jsonl")))
+        figures["facts"] = _score(loaded, clozes)
+        if graph := graph or (recipe.corpus.graph if recipe else None):
+            known = _in_graph(triples, graph)
+            for name, flags in (("facts in the graph", known), ("facts not in the graph", ~known)):
+                figures[name] = _score(loaded, [clozes[index] for index in np.flatnonzero(flags)])
+    return figures
+
+
+def _held_out(
+    model: Model, corpus: Paths, names: PathLike | None, scratch: Path, trust: Sequence[str]
+) -> Split:
+    config = parse_corpus_config(corpus, {"names": names, "holdout": 0})
+    store = prepared_store(config)
+    if store and store.fingerprint["tokenizer"] != model.reader.tokenizer.fingerprint:
+        raise InputError(f"{store.folder} was prepared with another tokenizer than the model's.")
+    if store:
+        split = store.validation
+    else:
+        if linker := model.base.linker_folder:
+            config = config.model_copy(update={"linker": saved_kind(linker, *trust)})
+        store = build_store(Source(config, model.base.name, linker=linker), scratch)
+        split = store.train
+    if model.network.entities and store.linker_folder.exists():
+        return replace(
+            split, entity_rows=model.network.entities.rows(load_linker(store.folder, *trust).entities)
+        )
+    return split
+
+
+def _entity_clozes(model: Model, split: Split) -> list[Cloze]:
+    """Each entity of several tokens, in its sentence."""
+    entities = marks.level_spans(split.marks, marks.ENTITY)
+    sentence = split.sentences.searchsorted(entities[:, 0], "right") - 1
+    around = np.stack([split.sentences[sentence], split.sentences[sentence + 1]], axis=1)
+    usable = np.flatnonzero(
+        (lengths(entities) > 1) & (lengths(around) > lengths(entities)) & (lengths(around) <= model.room)
+    )
+    if not len(usable):
+        raise InputError("The held-out text has no entity of several tokens. Give more text, or --names.")
+    usable = usable[:: -(-len(usable) // MOST_CLOZES)]
+    rows = Rows.gather(split, model.reader.tokenizer, around[usable])
+    linked = np.full_like(rows.ids, NO_ENTITY) if rows.entities is None else rows.entities
+    clozes = []
+    for tokens, (start, end) in zip(
+        np.split(np.stack([rows.ids, linked, -np.ones_like(linked)], axis=1), rows.starts[1:]),
+        (entities[usable] - around[usable, :1] + 1).tolist(),
+        strict=True,
+    ):
+        # The answer's entity goes from every mention in the row, and not only from the hidden one.
+        tokens[np.isin(tokens[:, ENTITY], tokens[start:end, ENTITY]), ENTITY] = NO_ENTITY
+        clozes.append((tokens, slice(start, end)))
+    return clozes
+
+
+def _fact_clozes(
+    model: Model, facts: Path, templates: Path
+) -> tuple[list[Cloze], list[tuple[str, str, str]]]:
+    """Only the subject is linked."""
+    if not templates.exists():
+        raise InputError(
+            f"{templates} is missing. Give --templates: a relation and its template on each row."
+        )
+    forms = {
+        r.text("relation"): r.text("template")
+        for r in read_records(templates, {"relation": "relation", "template": "template"})
+    }
+    texts, links, answers, triples = [], [], [], []
+    for record in read_records(facts, _FACT):
+        subject, relation, answer = (record.text(role) for role in ("subject", "relation", "object"))
+        form = forms.get(relation, "")
+        if not form.count("[X]") == form.count("[Y]") == 1:
+            raise record.error(f"{templates} has no template for {relation} with one [X] and one [Y]")
+        head, tail = (
+            record.text(f"{role} id" if f"{role} id" in record else role) for role in ("subject", "object")
+        )
+        at, blank = form.index("[X]"), form.index("[Y]")
+        at, blank = at + (len(answer) - 3) * (blank < at), blank + (len(subject) - 3) * (at < blank)
+        texts.append(subject.join(part.replace("[Y]", answer) for part in form.split("[X]")))
+        links.append([Mention(at, at + len(subject), head, 1.0)] if head != tail else [])
+        answers.append([(blank, blank + len(answer))])
+        triples.append((head, relation, tail))
+    read = model.reader.read(texts, links, answers)
+    spans = (text.token_span(*own[0]) for text, own in zip(read, answers, strict=True))
+    return [
+        (model.reader.row(t.tokens), slice(a + 1, b + 1)) for t, (a, b) in zip(read, spans, strict=True)
+    ], triples
+
+
+def _in_graph(triples: Sequence[tuple[str, str, str]], graph: PathLike) -> Flags:
+    subjects = {head for head, _, _ in triples}
+    known = {triple for triple in read_graph(graph).labelled() if triple[0] in subjects}
+    return np.array([triple in known for triple in triples])
+
+
+@torch.no_grad()
+def _score(model: Model, clozes: Sequence[Cloze]) -> dict[str, float]:
+    """All of an answer's tokens are hidden at once, and it is right only if each is."""
+    if not clozes:
+        return {"count": 0}
+    right, losses = [], []
+    for chosen in by_length([tokens for tokens, _ in clozes], model.hardware.inference_tokens):
+        feed, answers = (
+            model.reader.feed([clozes[index][0] for index in chosen]),
+            [clozes[index][1] for index in chosen],
+        )
+        hidden = np.concatenate(
+            [np.arange(own.start, own.stop) + at for own, at in zip(answers, feed.starts, strict=True)]
+        )
+        labels = to_device(feed.ids[hidden], model.network.device)
+        feed.ids[hidden] = model.reader.tokenizer.mask_id
+        with model.hardware.autocast():
+            logits = model.network.predict_tokens(model.network(feed, hidden).tokens).float()
+        losses += torch.nn.functional.cross_entropy(logits, labels, reduction="none").tolist()
+        right += np.split(
+            (logits.argmax(-1) == labels).cpu().numpy(),
+            np.cumsum([own.stop - own.start for own in answers])[:-1],
+        )
+    return {
+        "count": len(clozes),
+        "accuracy": float(np.mean([own.all() for own in right])),
+        "token_accuracy": float(np.concatenate(right).mean()),
+        "loss": float(np.mean(losses)),
+    }
