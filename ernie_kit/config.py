@@ -5,6 +5,7 @@
 
 import difflib
 import os
+import reprlib
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -196,7 +197,7 @@ def parse(section: type[AnySection], values: Mapping[str, Any]) -> AnySection:
         if fault["type"] == "value_error":
             problem = str(fault["ctx"]["error"])
         else:
-            problem = f"{fault['msg']}, not {fault['input']!r}."
+            problem = f"{fault['msg']}, not {reprlib.repr(fault['input'])}."
         raise InputError(f"Bad setting{f' {place}' if place else ''}: {problem}") from error
 
 

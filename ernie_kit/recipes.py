@@ -1,6 +1,7 @@
 """Putting a recipe together: the variant's, an earlier run's, the user's file, and the user's options."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -40,11 +41,33 @@ def load_recipe(
     return _with_wishes(parse(Recipe, _merged(values, asked)), asked)
 
 
+def require_named(values: Any, named: Any, source: object) -> None:
+    """Refuse a `module:object` among a file's `values` that is not also among what the user `named`."""
+    if unnamed := sorted(set(_code_in(values)).difference(_code_in(named))):
+        raise InputError(f"{source} runs the code '{unnamed[0]}'. To allow that, add --trust {unnamed[0]}")
+
+
+def _code_in(values: Any) -> Iterator[str]:
+    """Any key or value that has the form of a plugin. A dotted key may end in an objective's name."""
+    if isinstance(values, Mapping):
+        values = [
+            *(re.sub(r"^(objectives|schedule\.budgets)\.", "", str(key)) for key in values),
+            *values.values(),
+        ]
+    if isinstance(values, list | tuple):
+        for value in values:
+            yield from _code_in(value)
+    elif isinstance(values, str) and re.fullmatch(r"[\w.]+:(?!\d)[\w.]*", values):
+        yield values
+
+
 def nested(dotted: Mapping[str, Any]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key, value in dotted.items():
         # An objective may be `package.module:Class`.
-        for part in reversed(key.split(".", 1 if key.startswith("objectives.") else -1)):
+        for part in reversed(
+            key.split(".", key.startswith("objectives.") + 2 * key.startswith("schedule.budgets.") or -1)
+        ):
             value = {part: value}
         values = _merged(values, value)
     return values
@@ -67,6 +90,8 @@ def _with_wishes(recipe: Recipe, asked: Mapping[str, Any]) -> Recipe:
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
         values = yaml.safe_load("\n".join(read_lines(path))) or {}
+    except RecursionError as error:
+        raise InputError(f"{path} is nested too deeply.") from error
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(values, dict):

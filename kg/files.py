@@ -8,14 +8,19 @@ from xopen import xopen
 from kg.errors import InputError
 
 BOM = "\ufeff"
+LONGEST_LINE = 200_000_000
+"""Characters: sixty times War and Peace. A line is held in memory whole."""
 
 
-def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
+def read_lines(path: Path, encoding: str = "utf-8", longest: int = LONGEST_LINE) -> Iterator[str]:
     """The file's lines without their ends, which may be LF, CRLF or CR."""
     try:
         with xopen(path, "rt", encoding=encoding, threads=0) as file:
-            # Any line may open with a byte order mark: files get joined with `cat`.
-            yield from (line.removeprefix(BOM).removesuffix("\n") for line in file)
+            while line := file.readline(longest + 1):
+                if len(line) > longest and line[-1] != "\n":
+                    raise ValueError(f"a line has over {longest:,} characters. Break it into lines.")
+                # Any line may open with a byte order mark: files get joined with `cat`.
+                yield line.removeprefix(BOM).removesuffix("\n")
     except UnicodeError as error:
         raise InputError(
             f"{path} is not {encoding} text ({error}). Name its encoding, such as --encoding gb18030 for "

@@ -77,6 +77,7 @@ def pretrain(
     cluster: options.Cluster = None,
     config: Annotated[Path | None, Option(help="A YAML file of recipe keys.", metavar="FILE")] = None,
     assignments: options.Set = None,
+    trust: options.Trust = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the plan, and train nothing.")] = False,
     as_json: options.Json = False,
 ) -> None:
@@ -106,6 +107,7 @@ def pretrain(
         "workers": workers,
         "cluster": cluster,
         "config": config,
+        "trust": trust,
         "overrides": parse_assignments(assignments or []),
     }
     if dry_run:

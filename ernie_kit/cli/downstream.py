@@ -23,9 +23,6 @@ LabelColumn = Annotated[str | None, Option(help="The label, tags, answer or targ
 Device = Annotated[str | None, Option(help="cpu or cuda.", show_default="a GPU if there is one")]
 Precision = Annotated[str, Option(help="fp32, or bf16, which is faster where it is native.")]
 Beams = Annotated[int | None, Option(min=1, help="For generate. One beam is greedy decoding.")]
-Trust = Annotated[
-    list[str] | None, Option(help="Let the model run this linker or segmenter.", metavar="MODULE:OBJECT")
-]
 
 
 @app.command()
@@ -96,7 +93,7 @@ def predict(
     encoding: options.Encoding = None,
     device: Device = None,
     precision: Precision = "fp32",
-    trust: Trust = None,
+    trust: options.Trust = None,
     as_json: options.Json = False,
 ) -> None:
     settings: dict[str, Any] = {
@@ -133,7 +130,7 @@ def attention(
     model: Model,
     out: Annotated[Path, Option(help="The SVG file to write.", metavar="FILE")] = Path("attention.svg"),
     head: Annotated[int | None, Option(min=0, help="One head, from 0.", show_default="their mean")] = None,
-    trust: Trust = None,
+    trust: options.Trust = None,
 ) -> None:
     """Draw a sentence's word-aligned attention, before and after pooling."""
     typer.echo(

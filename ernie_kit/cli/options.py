@@ -42,6 +42,9 @@ Set = Annotated[
     list[str] | None,
     Option("--set", help="Any recipe key, such as corpus.tags=true. Repeatable.", metavar="KEY=VALUE"),
 ]
+Trust = Annotated[
+    list[str] | None, Option(help="Let a file or a model run this code. Repeatable.", metavar="MODULE:OBJECT")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on stdout.")]
 
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import ernie_kit
 from ernie_kit.cli import options
 from ernie_kit.cli.display import describe, show
-from ernie_kit.cli.downstream import Device, Model, Trust
+from ernie_kit.cli.downstream import Device, Model
 from ernie_kit.cli.reporting import reported
 
 app = typer.Typer()
@@ -21,12 +21,13 @@ def compare(
     file: Annotated[Path, Argument(help="YAML: a corpus, variants and tasks.", metavar="FILE")],
     out: options.Out,
     jobs: Annotated[int, Option(min=1, help="Fine-tuning runs at once. A GPU has room for several.")] = 1,
+    trust: options.Trust = None,
     as_json: options.Json = False,
 ) -> None:
     """Pretrain each variant and a control at equal tokens, fine-tune with several seeds, and compare."""
     from ernie_kit.pages.comparison import NOTE, comparison_tables
 
-    results = ernie_kit.compare(file, out, jobs=jobs)
+    results = ernie_kit.compare(file, out, jobs=jobs, trust=trust or ())
     tables = ["\n".join(table.lines()) for table in comparison_tables(results)]
     show(results, "\n\n".join([*tables, NOTE, f"The report is {out / 'report.html'}"]), as_json)
 
@@ -43,7 +44,7 @@ def probe(
     ] = None,
     graph: options.OptionalGraph = None,
     device: Device = None,
-    trust: Trust = None,
+    trust: options.Trust = None,
     as_json: options.Json = False,
 ) -> None:
     """Hide whole entities in held-out text, and the objects of facts, and see what the model fills in."""

@@ -131,6 +131,8 @@ def _json_lines(path: Path, lines: Iterable[str], config: CorpusConfig) -> Itera
                 raise InputError(
                     f"{path}, line {number}: not JSON ({error.msg}). Each line must be one whole object."
                 ) from error
+            except RecursionError as error:
+                raise InputError(f"{path}, line {number}: the JSON is nested too deeply.") from error
             yield _from_record(record, config, f"{path}, line {number}")
 
 

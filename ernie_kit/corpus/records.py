@@ -17,6 +17,9 @@ from kg.tables import SAMPLE, Row, split_rows, take_header
 Columns = Mapping[str, str]
 """For each role, a pattern of the names that its column may have. An earlier alternative is preferred."""
 
+LONGEST_ARRAY = 1_000_000_000
+"""Characters on a line. A JSON array of millions of rows is often one line."""
+
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can hold half of an emoji; UTF-8 cannot.
 
 
@@ -67,7 +70,7 @@ def read_records(
 
     `unnest` gives the rows that a JSON value holds, each with its place.
     """
-    lines = list(read_lines(path.expanduser(), encoding))
+    lines = list(read_lines(path.expanduser(), encoding, LONGEST_ARRAY))
     if is_json(path, lines):
         values = _json_values(path, lines)
         records = list(

@@ -7,6 +7,7 @@ from ernie_kit.model.layer import ACTIVATIONS
 from ernie_kit.model.shape import Fusion, Shape
 from kg.errors import InputError
 
+VERSION = 1
 FILES = ("config.json", "ernie_config.json", "bert_config.json")
 OWN_TYPE = "ernie-kit"
 """The model type of what `transformers` has no class for."""
@@ -21,6 +22,10 @@ _STOCK_CLASSES = {"bert": "Bert", "ernie": "Ernie"}
 
 
 def read_shape(config: dict[str, Any], name: str) -> Shape:
+    if (version := config.get("ernie_kit_version", VERSION)) > VERSION:
+        raise InputError(
+            f"'{name}' has format {version}, and this ernie-kit reads up to {VERSION}. Upgrade it."
+        )
     if config.get("model_type") == OWN_TYPE:
         config = config | {"model_type": config["family"], "hidden_act": config["activation"]}
     # Checkpoints from before `transformers` name no type.
@@ -61,7 +66,7 @@ def read_shape(config: dict[str, Any], name: str) -> Shape:
 
 def write_shape(shape: Shape, head: str = "ForMaskedLM", stock: bool = True) -> dict[str, Any]:
     """The config of a model with that `transformers` head. `stock` says whether the head is theirs."""
-    config = asdict(shape) | {"dtype": "float32"}
+    config = asdict(shape) | {"dtype": "float32", "ernie_kit_version": VERSION}
     own = {key: config.pop(key) for key in ("relative_reach", "fusion")}
     if shape.model_type == "bert":
         del config["use_task_id"], config["task_type_vocab_size"], config["task_names"]

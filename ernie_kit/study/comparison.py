@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from ernie_kit.folders import atomic, claim, digest, remove
 from ernie_kit.model.pretrained import Base
 from ernie_kit.pages.comparison import write_comparison
 from ernie_kit.progress import log
-from ernie_kit.recipes import nested
+from ernie_kit.recipes import nested, require_named
 from ernie_kit.study.arms import Arms, short_hash
 from ernie_kit.study.design import CONTROL, Study, TaskFiles, read_study
 from ernie_kit.study.probing import probe
@@ -27,12 +27,13 @@ from kg.errors import InputError
 LINKED = ", rows with a link"
 
 
-def compare(file: PathLike, out: PathLike, *, jobs: int = 1) -> dict[str, Any]:
+def compare(file: PathLike, out: PathLike, *, jobs: int = 1, trust: Sequence[str] = ()) -> dict[str, Any]:
     """Run the study in `file`, and write `results.json` and `report.html` in `out`. Finished work is reused.
 
     `jobs` fine-tuning runs go on at once, which suits a GPU: one alone leaves it mostly idle.
     """
     study, out = read_study(Path(file).expanduser()), Path(out).expanduser().absolute()
+    require_named(study.model_dump(), trust, file)
     arms = Arms(study, out)
     for files in study.tasks.values():
         _check(study, files)

@@ -1,6 +1,5 @@
 """`--from`: what a new run takes over from a finished one."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,8 +7,8 @@ from ernie_kit.training.run import Run
 from kg.errors import InputError
 
 
-def inherited_settings(earlier: Run, asked: Mapping[str, Any], named: str) -> dict[str, Any]:
-    """The earlier run's recipe, with its model as the base. `named` is all that the user typed."""
+def inherited_settings(earlier: Run, asked: Mapping[str, Any]) -> dict[str, Any]:
+    """The earlier run's recipe, with its model as the base."""
     if not earlier.is_started or not earlier.model.exists():
         raise InputError(f"--from {earlier.folder}: that is not a finished run.")
     if asked.get("base") or asked.get("scratch"):
@@ -24,15 +23,6 @@ def inherited_settings(earlier: Run, asked: Mapping[str, Any], named: str) -> di
     if not asked.get("corpus.paths"):
         kept = {key: values["corpus"][key] for key in ("linker", "segmenter", "holdout", "encoding")}
         values["corpus"] = kept | {"paths": earlier.store_paths}
-
-    # A folder cannot make us import a module.
-    plugins = [*earlier.trained, recipe.masking.strategy, recipe.corpus.segmenter, recipe.corpus.linker or ""]
-    for plugin in plugins:
-        if ":" in plugin and not re.search(rf"{re.escape(plugin)}\b", named):
-            raise InputError(
-                f"{earlier.folder} runs the code '{plugin}'. "
-                "To allow that, name it again with --set or --config."
-            )
     values["objectives"] = {
         n: w for n, w in recipe.objectives.items() if ":" not in n or n in earlier.trained
     }

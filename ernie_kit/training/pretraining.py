@@ -17,7 +17,7 @@ from ernie_kit.model.network import Network
 from ernie_kit.model.pretrained import save_pretrained, save_tokenizer
 from ernie_kit.objectives.schedule import GROUP
 from ernie_kit.progress import log
-from ernie_kit.recipes import load_recipe, read_yaml
+from ernie_kit.recipes import load_recipe, require_named
 from ernie_kit.training import defaults
 from ernie_kit.training.card import write_card
 from ernie_kit.training.continuation import inherited_settings
@@ -76,6 +76,7 @@ def pretrain(
 
     The same call resumes a stopped run, and leaves a finished one as it is. `config` is a YAML file of recipe
     keys, `overrides` maps dotted keys to values, and `options` are those of `OPTIONS`; the later ones win.
+    A `module:object` in a file runs only if the option `trust` lists it.
     """
     recipe = recipe_of(variant, corpus, config, overrides, options)
     run = Run(Path(out).expanduser())
@@ -138,14 +139,18 @@ def recipe_of(
     overrides: Mapping[str, Any] | None,
     options: Mapping[str, Any],
 ) -> Recipe:
-    if unknown := options.keys() - OPTIONS.keys():
+    if unknown := options.keys() - {"trust", *OPTIONS}:
         raise InputError(f"There is no option '{unknown.pop()}'. The options are {', '.join(OPTIONS)}.")
-    keys = {OPTIONS[name]: value for name, value in options.items()} | {"corpus.paths": corpus or None}
+    keys = {OPTIONS[name]: value for name, value in options.items() if name in OPTIONS} | {
+        "corpus.paths": corpus or None
+    }
     asked = {**(overrides or {}), **given(keys)}
     recipe = load_recipe(variant, config, asked)
+    named = [asked, options.get("trust")]
+    require_named(recipe.model_dump(), named, config)
     if recipe.from_run:
-        written = read_yaml(Path(config)) if config else {}
-        inherited = inherited_settings(Run(Path(recipe.from_run).expanduser()), asked, repr([asked, written]))
+        inherited = inherited_settings(Run(Path(recipe.from_run).expanduser()), asked)
+        require_named(inherited, named, recipe.from_run)
         recipe = load_recipe(variant, config, asked, inherited)
     # A misspelt name should fail now, and not after the corpus has been prepared.
     recipe.masking.load()
