@@ -40,7 +40,7 @@ SST2_ROWS = 8000
 
 
 def files_of(task: str, out: Path) -> list[Path | None]:
-    """SST-2 is cut to its first rows. SQuAD's first 40 articles train, and its last 8 test."""
+    """SST-2 is cut to its first rows. SQuAD's first 40 articles train for an epoch, and its last 8 test."""
     train, dev, test = (name and DATA / name for name in FILES[task])
     if task == "classify":
         for name, path in (("train", train), ("test", test)):
@@ -132,7 +132,11 @@ def main() -> None:
             continue
         train, dev, test = files_of(task, options.out)
         start = options.chinese if task == "generate" else options.english
-        model = ernie_kit.load(ernie_kit.finetune(task, start, train, options.out / task, dev=dev).model)
+        model = ernie_kit.load(
+            ernie_kit.finetune(
+                task, start, train, options.out / task, dev=dev, epochs=1 if task == "span" else None
+            ).model
+        )
         seen, examples = model.task.read(train, "utf-8"), model.task.read(test, "utf-8")
         name, guesses = trivial(task, seen, examples)
         scores = [

@@ -158,6 +158,7 @@ class RuntimeConfig(Section):
 
 
 class Recipe(Section):
+    variant: str | None = None
     base: Name | None = None
     scratch: str | None = None
     from_run: Name | None = None

@@ -94,6 +94,10 @@ def digest(*paths: Path) -> str:
     """A hash of the files' content. Sizes and times can stay the same when a file changes."""
     whole = hashlib.sha256()
     for path in paths:
+        if not path.is_file():
+            raise InputError(
+                f"{path} is {'a folder, and a file is needed' if path.is_dir() else 'not there'}."
+            )
         with path.open("rb") as file:
             whole.update(hashlib.file_digest(file, "sha256").digest())
     return whole.hexdigest()

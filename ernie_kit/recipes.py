@@ -32,13 +32,26 @@ def load_recipe(
     if variant not in shipped:
         raise InputError(f"There is no variant '{variant}'. Choose from {', '.join(sorted(shipped))}.")
     values = yaml.safe_load(shipped[variant].read_text("utf-8"))
-    values = _merged(values | {"optional": list(values["objectives"])}, inherited or {})
+    values["optional"] = list(values["objectives"])
+    if inherited:
+        values = _continued(values, inherited, same=inherited["variant"] == variant)
     asked = read_yaml(Path(file)) if file is not None else {}
     own = parse(Recipe, values).masking.strategy
     if isinstance(masking := asked.get("masking"), dict) and masking.get("strategy", own) != own:
         log.warning("%s changes the masking of %s from %s to %s.", file, variant, own, masking["strategy"])
     asked = _merged(asked, nested(overrides or {}))
-    return _with_wishes(parse(Recipe, _merged(values, asked)), asked)
+    return _with_wishes(parse(Recipe, _merged(values, asked) | {"variant": variant}), asked)
+
+
+def _continued(own: dict[str, Any], inherited: Mapping[str, Any], same: bool) -> dict[str, Any]:
+    """An earlier run's settings hold, bar those that another variant makes its own."""
+    values: dict[str, Any] = _merged(own, inherited) if same else _merged(inherited, own)
+    learned = {name for name, weight in inherited["objectives"].items() if weight} - set(
+        inherited["optional"]
+    )
+    values["optional"] = [name for name in values["objectives"] if name not in learned]
+    values["schedule"]["kind"] = values["schedule"]["kind"].replace("joint", "continual")
+    return values
 
 
 def require_named(values: Any, named: Any, source: object) -> None:
@@ -80,6 +93,8 @@ def _with_wishes(recipe: Recipe, asked: Mapping[str, Any]) -> Recipe:
     objectives = recipe.objectives | {name: 1.0 for name in implied + staged if name not in recipe.objectives}
     if off := [name for name in staged if not objectives[name]]:
         raise InputError(f"A stage gives steps to {off[0]}, whose weight in `objectives` is 0.")
+    if staged and (idle := [name for name in implied if name not in staged]):
+        raise InputError(f"The {idle[0]} file would not be used: no stage gives that objective steps.")
     if staged:
         objectives = {name: weight if name in staged else 0.0 for name, weight in objectives.items()}
     named = {*implied, *staged, *(() if "optional" in asked else asked.get("objectives", ()))}

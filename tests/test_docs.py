@@ -1,41 +1,88 @@
+"""Each page's commands and snippets, in order, on the built-in sample and a tiny base."""
+
 import re
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from ernie_kit import sample
+from ernie_kit.cli.app import app
 from ernie_kit.config import Recipe, Section
+from ernie_kit.downstream.settings import Tuning
 from ernie_kit.recipes import load_recipe
 
-DOCS = Path(__file__).parents[1] / "docs"
+ROOT = Path(__file__).parents[1]
+PAGES = sorted(str(path.relative_to(ROOT)) for path in [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+SHORTER = {
+    "pretrain": "--steps 10 --batch-tokens 128 --set fusion.transe.epochs=1 --set fusion.transe.dim=8",
+    "finetune": "--epochs 1",
+    "kg train": "--epochs 1",
+}
+ELSEWHERE = ("ernie-kit import", "--cluster", "TRAIN", "benchmarks/")
+"""These need files, servers or time that other tests give them."""
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+def blocks(page):
+    return re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    ("page", "downloads"),
-    [
-        ("pretraining.md", False),
-        ("graphs.md", False),
-        ("linking.md", False),
-        ("data.md", True),
-        ("masking.md", True),
-    ],
-)
-def test_the_python_snippets_run(page, downloads, request, tmp_path, monkeypatch, capsys):
-    if downloads:
-        request.getfixturevalue("data")
+@pytest.fixture
+def workspace(write, tmp_path, graph, monkeypatch):
+    for name in ("my.txt", "my-texts/a.txt"):
+        write(name, sample.CORPUS.read_bytes())
+    for name in ("train", "dev", "test"):
+        write(f"{name}.tsv", "text\tlabel\n长江很长\triver\n北京很大\tcity\n")
+    for name, source in (("triples.tsv", graph), ("names.txt", sample.NAMES), ("names.tsv", sample.NAMES)):
+        shutil.copy(source, tmp_path / name)
+    write("dialogues.jsonl", [[f"a {n}", f"b {n}", "c"] for n in range(20)])
+    write("facts.jsonl", [{"sub_label": "Cairo", "relation": "r1", "obj_label": "Egypt"}])
+    write("templates.jsonl", [{"relation": "r1", "template": "[X] is in [Y] ."}])
     monkeypatch.chdir(tmp_path)
-    for code in blocks(page, "python"):
-        exec(code, {})
-    assert capsys.readouterr().out
 
 
-def test_the_sample_config_loads_and_every_key_is_described(write):
-    [sample] = blocks("configuration.md", "yaml")
-    assert load_recipe("bert", write("my.yaml", sample)).objectives == {"mlm": 1, "nsp": 0}
+@pytest.mark.usefixtures("workspace")
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
+def test_what_a_page_shows_runs(page, base, write):
+    for language, text in blocks(page):
+        code = re.sub(r"google-bert/bert-base-\w+|answerdotai/[\w-]+", str(base), text)
+        if language == "python":
+            exec(code, {})
+        elif language == "yaml" and "variants:" in code:
+            write(
+                "study.yaml",
+                code + "steps: 2\nseeds: 1\nset: {corpus.holdout: 0.2, fusion.transe.epochs: 1}\n",
+            )
+        elif language == "yaml":
+            assert load_recipe("bert", write("my.yaml", code)) != load_recipe("bert")
+        for line in code.replace("\\\n", " ").split("\n") if language == "sh" else ():
+            if line.startswith("ernie-kit ") and not any(part in line for part in ELSEWHERE):
+                extra = "".join(
+                    more for command, more in SHORTER.items() if line.startswith(f"ernie-kit {command}")
+                )
+                result = CliRunner().invoke(app, [*shlex.split(line, comments=True)[1:], *extra.split()])
+                assert result.exit_code == 0, f"{line}\n{result.output}{result.exception!r}"
+
+
+@pytest.mark.parametrize(("settings", "page"), [(Recipe, "configuration.md"), (Tuning, "finetuning.md")])
+def test_every_key_is_described(settings, page):
     keys = set()
-    for name, value in Recipe():
-        keys |= {f"{name}.{key}" for key, _ in value} if isinstance(value, Section) else {name}
-    assert keys <= set(re.findall(r"`([\w.]+)`", (DOCS / "configuration.md").read_text("utf-8")))
+    for name, value in settings():
+        keys |= (
+            {f"{name}.{key}" for key, _ in value}
+            if isinstance(value, Section) and settings is Recipe
+            else {name}
+        )
+    assert keys <= set(re.findall(r"`([\w.]+)`", (ROOT / "docs" / page).read_text("utf-8")))
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", (ROOT / page).read_text("utf-8")):
+        path = (ROOT / page).parent / target if target else ROOT / page
+        headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE) if anchor else []
+        assert path.exists() and (
+            not anchor or anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-").lower() for h in headings]
+        )

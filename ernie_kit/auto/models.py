@@ -45,7 +45,7 @@ class ErnieKitModel(PreTrainedModel):
         return model
 
     def save_pretrained(self, folder: PathLike, **options: Any) -> None:  # type: ignore[override]
-        save_pretrained(self.network, Path(folder), without=self._untrained)
+        save_pretrained(self.network, Path(folder), self._untrained, self._base.heads)
         if (linker := self._base.linker_folder) and not Path(folder, "linker").exists():
             shutil.copytree(linker, Path(folder, "linker"))
 
@@ -83,11 +83,13 @@ class ErnieKitForMaskedLM(ErnieKitModel):
         token_type_ids: Tensor | None = None,
         entity_ids: Tensor | None = None,
         labels: Tensor | None = None,
+        return_dict: bool = True,
     ) -> Any:
         states = super().forward(input_ids, attention_mask, token_type_ids, entity_ids).last_hidden_state
         logits = self.network.predict_tokens(states)[..., : self.network.shape.vocab_size]
         loss = None if labels is None else functional.cross_entropy(logits.flatten(0, 1), labels.flatten())
-        return MaskedLMOutput(loss=loss, logits=logits)
+        output = MaskedLMOutput(loss=loss, logits=logits)
+        return output if return_dict else output.to_tuple()
 
 
 AutoModel.register(ErnieKitConfig, ErnieKitModel)

@@ -49,6 +49,7 @@ def finetune(
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
     label_column: LabelColumn = None,
+    header: options.Header = None,
     encoding: options.Encoding = None,
     assignments: Annotated[
         list[str] | None, Option("--set", help="Any other key, such as kind=regression.", metavar="KEY=VALUE")
@@ -74,6 +75,7 @@ def finetune(
         segmenters=segmenter,
         beams=beams,
         columns=_columns(text_column, pair_column, label_column) or None,
+        header=header,
         encoding=encoding,
     )
     show(run.scores, f"{describe(run.scores)}\nThe model is in {run.model}", as_json)
@@ -90,6 +92,7 @@ def predict(
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
     label_column: LabelColumn = None,
+    header: options.Header = None,
     encoding: options.Encoding = None,
     device: Device = None,
     precision: Precision = "fp32",
@@ -101,6 +104,7 @@ def predict(
         "precision": precision,
         "trust": trust or (),
         "beams": beams,
+        "header": header,
     }
     settings |= {"encoding": encoding or "utf-8", "columns": _columns(text_column, pair_column, label_column)}
     if context.info_name == "evaluate":

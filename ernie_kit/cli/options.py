@@ -28,7 +28,7 @@ Vectors = Annotated[
     Option(help="Entity vectors, from `kg train` or in Tsinghua ERNIE's files.", metavar="FOLDER"),
 ]
 Language = Annotated[str | None, Option(help="Of the labels of RDF and Wikidata.", show_default="en")]
-Header = Annotated[bool | None, Option("--header/--no-header", help="Whether a table of triples has one.")]
+Header = Annotated[bool | None, Option("--header/--no-header", help="Whether a table has one.")]
 Spacy = Annotated[
     str | None, Option(help="A spaCy pipeline, for entities and noun chunks.", metavar="PIPELINE")
 ]

@@ -1,21 +1,22 @@
 """Rows of a task file (a JSON array, JSON lines, TSV or CSV), with its columns found by their names."""
 
-import csv
+import ast
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
+from ernie_kit.corpus.columns import Columns
+from ernie_kit.corpus.task_tables import read_table
+from ernie_kit.progress import log
 from kg.errors import InputError
 from kg.files import format_suffix, read_lines
-from kg.tables import SAMPLE, Row, split_rows, take_header
-
-Columns = Mapping[str, str]
-"""For each role, a pattern of the names that its column may have. An earlier alternative is preferred."""
+from kg.tables import SAMPLE, Row
 
 LONGEST_ARRAY = 1_000_000_000
 """Characters on a line. A JSON array of millions of rows is often one line."""
@@ -51,7 +52,11 @@ class Record:
         return whole_characters(value) if isinstance(value, str) else json.dumps(value)
 
     def items(self, role: str) -> list[Any]:
-        if not isinstance(value := self[role], list):
+        value = self[role]
+        if isinstance(value, str) and value.startswith("["):  # A list, as a table's cell holds one.
+            with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
+                value = ast.literal_eval(value)
+        if not isinstance(value, list):
             raise self.error(f"the {role} must be a list, not {str(value)[:40]!r}")
         return value
 
@@ -63,10 +68,11 @@ def read_records(
     path: Path,
     columns: Columns,
     encoding: str = "utf-8",
+    header: bool | None = None,
     guess: Callable[[list[list[str]]], Sequence[str]] | None = None,
     unnest: Callable[[str, Any], Iterable[tuple[str, Any]]] | None = None,
 ) -> list[Record]:
-    """A table with no header has its columns in the order of `columns`, or as `guess` says from its rows.
+    """A table with no header has its columns in the order of the roles, or as `guess` says from its rows.
 
     `unnest` gives the rows that a JSON value holds, each with its place.
     """
@@ -77,9 +83,13 @@ def read_records(
             from_objects(chain.from_iterable(starmap(unnest, values)) if unnest else values, columns)
         )
     else:
-        records = _table(path, lines, columns, guess)
+        records = _from_table(path, *read_table(path, lines, columns, header), columns, guess)
     if not records:
         raise InputError(f"{path} has no rows.")
+    columns.require_named(names := records[0].names, path)
+    if unused := [name for name in names if name not in columns.find(names).values()]:
+        roles = ", ".join(f"{role} = {name}" for role, name in columns.find(names).items())
+        log.info("Columns of %s: %s. Not used: %s.", path.name, roles, ", ".join(unused))
     return records
 
 
@@ -92,30 +102,14 @@ def is_json(path: Path, lines: Sequence[str]) -> bool:
 
 def from_objects(values: Iterator[tuple[str, Any]], columns: Columns) -> Iterator[Record]:
     """Records of JSON values, each with its place. A bare string or list is the first role."""
-    keys_of = lru_cache(lambda names: _roles(names, columns))
+    keys_of = lru_cache(columns.find)
     for place, value in values:
         if isinstance(value, dict):
             yield Record(
                 place, {role: value[key] for role, key in keys_of(tuple(value)).items()}, tuple(value)
             )
         else:
-            yield Record(place, {next(iter(columns)): value})
-
-
-def _roles(names: Sequence[str], columns: Columns) -> dict[str, str]:
-    """Each role's column."""
-    found: dict[str, str] = {}
-    for role, pattern in columns.items():
-        # Alternatives inside brackets belong together.
-        fits = (
-            name
-            for choice in re.split(r"(?<!\\)\|(?![^(]*\))", pattern)
-            for name in names
-            if name not in found.values() and re.fullmatch(choice, name.strip('" '), re.IGNORECASE)
-        )
-        if (name := next(fits, None)) is not None:
-            found[role] = name
-    return found
+            yield Record(place, {next(iter(columns.usual)): value})
 
 
 def _json_values(path: Path, lines: list[str]) -> Iterator[tuple[str, Any]]:
@@ -137,26 +131,28 @@ def _json_values(path: Path, lines: list[str]) -> Iterator[tuple[str, Any]]:
     return iter(values)
 
 
-def _table(
-    path: Path, lines: list[str], columns: Columns, guess: Callable[[list[list[str]]], Sequence[str]] | None
+def _from_table(
+    path: Path,
+    names: list[str],
+    rows: list[Row],
+    columns: Columns,
+    guess: Callable[[list[list[str]]], Sequence[str]] | None,
 ) -> list[Record]:
-    def header(cells: list[str]) -> list[str]:
-        return cells if len(_roles(cells, columns)) >= min(len(cells), 2) else []
-
-    names, rest = take_header(_rows(path, lines, header), header)
-    rows = list(rest)
     if names:
-        places = {role: names.index(name) for role, name in _roles(names, columns).items()}
+        places = {role: names.index(name) for role, name in columns.find(names).items()}
         width = len(names)
     else:
         widths = [len(cells) for _, cells in rows[:SAMPLE]] or [0]
         width = max(sorted(set(widths)), key=widths.count)
         roles = (
-            guess([cells for _, cells in rows if len(cells) == width]) if guess and rows else list(columns)
+            guess([cells for _, cells in rows if len(cells) == width])
+            if guess and rows
+            else list(columns.usual)
         )
         if width > len(roles):
             raise InputError(
-                f"{path} has {width} columns, and no header that names its {', '.join(columns)}."
+                f"{path} has {width} columns, and no header of the usual names. "
+                "Give it one, or name the columns with options such as --text-column."
             )
         places = {role: index for index, role in enumerate(roles[:width])}
     records = []
@@ -168,25 +164,3 @@ def _table(
         fields = {role: cells[index] if index < len(cells) else "" for role, index in places.items()}
         records.append(Record(f"{path}, line {number}", fields, names))
     return records
-
-
-def _rows(path: Path, lines: list[str], header: Callable[[list[str]], list[str]]) -> Iterator[Row]:
-    """Commas part columns only in a `.csv` or under a header: running text is full of them."""
-    head = [line for line in lines[:SAMPLE] if line.strip()]
-    if 2 * sum("\t" in line for line in head) > len(head):
-        return split_rows(path, lines, "\t")
-    marks = [mark for mark in ",;" for line in head[:5] if mark in line and header(line.split(mark))]
-    if not marks and format_suffix(path) != ".csv":
-        return ((number, [line.strip()]) for number, line in enumerate(lines, 1) if line.strip())
-    delimiter = marks[0] if marks else max(",;", key=lambda mark: sum(mark in line for line in head))
-    reader = csv.reader(
-        (line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}. Check its quotes.") from error
-    for _, cells in rows:
-        while cells and not cells[-1]:
-            cells.pop()
-    return (row for row in rows if row[1])

@@ -81,7 +81,11 @@ def finetune(
     files = {"train": Path(train).expanduser()} | ({"dev": Path(dev).expanduser()} if dev else {})
     start = Model(base, hardware, trusted=tuning.segmenters, with_task=False)
     fitted, examples = fit_task(task, kind, start, files["train"], tuning)
-    checked = fitted.read(files["dev"], tuning.encoding) if dev else examples[:SCORED_WITHOUT_DEV]
+    checked = (
+        fitted.read(files["dev"], tuning.encoding, header=tuning.header)
+        if dev
+        else examples[:SCORED_WITHOUT_DEV]
+    )
     if every := not dev and tuning.dev_every:
         checked, examples = examples[::every], [own for row, own in enumerate(examples) if row % every]
     fitted.check(checked)

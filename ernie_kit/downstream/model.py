@@ -185,6 +185,8 @@ class Model:
 
         A fine-tuned model takes what `predict` does, and gives a row for each window.
         """
+        if not len(items):
+            raise InputError("There is no text to make inputs of.")
         if self.is_tuned:
             own = [row.tokens for row in self.task.rows(self.task.parse(as_texts(items)), labelled=False)]
         else:

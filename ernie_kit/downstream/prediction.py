@@ -11,7 +11,7 @@ from ernie_kit.downstream.tasks.task import Prediction
 
 
 def predict(model: PathLike, file: PathLike, **options: Any) -> Iterator[Prediction]:
-    """A prediction for each row. `options` are `encoding`, `columns`, and those of `load`."""
+    """A prediction for each row. `options` are `encoding`, `columns`, `header`, and those of `load`."""
     loaded, examples = _open(model, file, **options)
     return loaded.predict_examples(examples)
 
@@ -27,7 +27,8 @@ def _open(
     file: PathLike,
     encoding: str = "utf-8",
     columns: Mapping[str, str] | None = None,
+    header: bool | None = None,
     **options: Any,
 ) -> tuple[Model, list[Example]]:
     loaded = load(model, **options)
-    return loaded, loaded.task.read(Path(file), encoding, columns)
+    return loaded, loaded.task.read(Path(file), encoding, columns, header)

@@ -35,7 +35,7 @@ def fit_task(
     own = tuning.model_dump(include={"columns", "link_threshold", "beams"})
     spec = Spec(name=name, max_length=max_length, kind=tuning.kind or "single", **own)
     task = model.make_task(spec)
-    task.check(examples := task.read(train, tuning.encoding))
+    task.check(examples := task.read(train, tuning.encoding, tuning.columns, tuning.header))
 
     learned = task.fit(examples, tuning.kind) | {"links": tuning.links or _links(model, examples)}
     if aligned:
@@ -46,6 +46,13 @@ def fit_task(
         )
     task = model.make_task(spec.model_copy(update=learned))
     task.check(examples)
+    if labels := task.spec.labels:
+        log.info(
+            "Labels (%s, %d): %s",
+            task.spec.kind,
+            len(labels),
+            ", ".join(labels[:12]) + "…" * (len(labels) > 12),
+        )
     return task, examples
 
 

@@ -13,6 +13,7 @@ from ernie_kit.text.encoding import Encoding
 from ernie_kit.text.pieces import text_starts
 from ernie_kit.text.tokenizer import Tokenizer
 from ernie_kit.text.word_sources import word_bits
+from kg.errors import InputError
 from kg.linking.contract import Linker, Mention
 from masking.spans import Flags, Ints, Spans, as_spans, first_come, positions
 
@@ -90,6 +91,8 @@ class Reader:
         marked: Sequence[Sequence[Span]] = (),
     ) -> list[Text]:
         """No word token runs over the edge of a `marked` span."""
+        if odd := [text for text in texts if not isinstance(text, str)]:
+            raise InputError(f"A text must be a string, not {type(odd[0]).__name__}.")
         edges = [
             at + edge
             for at, own in zip(text_starts(texts).tolist(), marked, strict=False)

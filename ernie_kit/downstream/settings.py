@@ -9,15 +9,11 @@ from ernie_kit.config import Amount, Count, Names, RuntimeConfig, Section, Share
 Kind = Literal["single", "multi", "regression"]
 
 
-class Reading(Section):
-    """How a task's file is read."""
-
+class Tuning(Section):
     encoding: str = "utf-8"
+    header: bool | None = None
     columns: dict[str, str] = {}
     """The name of a role's column, where it has none of the usual ones."""
-
-
-class Tuning(Reading):
     epochs: Count | None = None
     batch_size: Count | None = None
     lr: Amount | None = None

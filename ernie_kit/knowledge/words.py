@@ -36,7 +36,7 @@ def add_words(
     old, new = Tokenizer(pretrained), Tokenizer(grown)
     network = with_vocabulary(network, old, new.vocabulary)
     with atomic(out) as draft:
-        save_pretrained(network, draft, without=lacking)
+        save_pretrained(network, draft, lacking, checkpoint.heads)
         save_tokenizer(grown, network.shape, draft)
         if checkpoint.linker_folder:
             shutil.copytree(checkpoint.linker_folder, draft / "linker")

@@ -2,7 +2,7 @@
 
 import json
 import pickle
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -137,12 +137,18 @@ class Base:
             log.info("Tensors of '%s' that are not the encoder's: %s", self.name, ", ".join(unknown[:6]))
 
 
-def save_pretrained(network: Network, folder: Path, without: Collection[str] = ()) -> None:
-    """Write the config, the weights and any entity vectors, leaving out the named `PARTS`."""
-    config = configs.write_shape(network.shape) | ({"has_heads": True} if network.heads else {})
+def save_pretrained(
+    network: Network, folder: Path, without: Collection[str] = (), kept: Mapping[str, Tensor] | None = None
+) -> None:
+    """Write the config, the weights and any entity vectors, leaving out the named `PARTS`.
+
+    `kept` are a base's saved heads, of which those that the network lacks are passed on.
+    """
+    heads = {**(kept or {}), **network.heads.state_dict()}
+    config = configs.write_shape(network.shape) | ({"has_heads": True} if heads else {})
     write_model(network, folder, config, without)
-    if network.heads:
-        _write_tensors(network.heads.state_dict(), folder / HEADS_FILE)
+    if heads:
+        _write_tensors(heads, folder / HEADS_FILE)
 
 
 def save_tokenizer(tokenizer: "PreTrainedTokenizerBase", shape: Shape, folder: Path) -> None:

@@ -33,6 +33,7 @@ def continual(
     if replay is None:
         least = min(new.values()) / sum(new.values())
         replay = int(total * least / (len(weights) + 1 + len(known)) + 1e-9)
+        replay = max(replay, int(bool(known) and total * least > len(weights) * len(new)))
     budgets = share_out(total - replay * len(known) * len(new), new)
     stages, earlier = [], list(known)
     for later, (name, budget) in zip(reversed(range(len(new))), budgets.items(), strict=True):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from ernie_kit.corpus.columns import Columns
 from ernie_kit.corpus.records import Record, read_records
 from ernie_kit.corpus.store import Split
 from ernie_kit.objectives.contract import Setting
@@ -21,7 +22,7 @@ from masking.spans import Ints
 
 TURNS = 3
 
-_COLUMNS = {"turns": "messages|turns|dialog(ue)?|conversations?|utterances"}
+_COLUMNS = {"turns": "messages|turns|dialog|dialogue|conversations?|utterances"}
 _TEXT_KEYS = ("message", "content", "text", "utterance", "value")
 _SPEAKER_KEYS = ("speaker", "role", "from")
 
@@ -42,7 +43,7 @@ class Dialogue(SentenceObjective):
         if file := setting.recipe.tasks.dialogues:
             dialogues = [
                 _turns(record)
-                for record in read_records(Path(file), _COLUMNS, setting.recipe.corpus.encoding)
+                for record in read_records(Path(file), Columns(_COLUMNS), setting.recipe.corpus.encoding)
             ]
             for held_out in (False, True):
                 own = [
@@ -90,6 +91,8 @@ def _turns(record: Record) -> list[tuple[str, int]]:
         if not isinstance(text, str):
             raise record.error(f"a turn must be text, or an object with one of {', '.join(_TEXT_KEYS)}")
         speaker = next((fields[key] for key in _SPEAKER_KEYS if key in fields), index % 2)
-        if text.strip() and speaker != "system":
-            turns.append((text, speaker))
+        if text.strip():
+            turns.append((text, str(speaker)))
+    if len({speaker for _, speaker in turns}) > 2:  # Beside two speakers, `system` is a prompt.
+        turns = [turn for turn in turns if turn[1] != "system"]
     return [(text, int(speaker != turns[0][1])) for text, speaker in turns]

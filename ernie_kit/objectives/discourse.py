@@ -1,10 +1,12 @@
 """ERNIE 2.0's discourse relation task, after Sileo et al. 2019."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 from numpy.random import Generator
 
+from ernie_kit.corpus.columns import Columns
 from ernie_kit.corpus.records import read_records
 from ernie_kit.corpus.store import Split
 from ernie_kit.objectives.connectives import CONNECTIVES, mine_pairs
@@ -33,13 +35,19 @@ class Discourse(SentenceObjective):
         self.classes = len(CONNECTIVES)
         self._pairs: dict[bool, Examples] = {}
         if file := setting.recipe.tasks.discourse:
-            records = read_records(Path(file), _COLUMNS, setting.recipe.corpus.encoding)
+            records = read_records(Path(file), Columns(_COLUMNS), setting.recipe.corpus.encoding)
             rows = [[record.text(role) for role in _COLUMNS] for record in records]
             index = {label: number for number, label in enumerate(sorted({row[2] for row in rows}))}
             self.classes = len(index)
-            self._pairs = marked_pairs(
-                setting, [(a, _without(label, b), index[label]) for a, b, label in rows]
-            )
+            cut = [_without(label, second) for _, second, label in rows]
+            # A sentence may open with its label by chance. If the markers were left in, most do.
+            left = Counter[str]()
+            for (_, second, label), rest in zip(rows, cut, strict=True):
+                left[label] += 1 if rest != second else -1
+            pairs = [
+                (a, rest if left[n] > 0 else b, index[n]) for (a, b, n), rest in zip(rows, cut, strict=True)
+            ]
+            self._pairs = marked_pairs(setting, pairs)
 
     def obstacle(self) -> str | None:
         labels = self._of(self.setting.train).labels
@@ -60,6 +68,6 @@ class Discourse(SentenceObjective):
 
 
 def _without(marker: str, sentence: str) -> str:
-    """A file may have left the marker in. Discovery's spell `on the other hand` as `on_the_other_hand,`."""
+    """The sentence less an opening marker. Discovery's spell `on the other hand` as `on_the_other_hand,`."""
     words = re.escape(marker.replace("_", " ").rstrip(",，"))
-    return re.sub(rf"^{words}(?![a-z])\s*[,，]?\s*", "", sentence, flags=re.IGNORECASE) or sentence
+    return re.sub(rf"^{words}(?![a-z0-9])\s*[,，]?\s*", "", sentence, flags=re.IGNORECASE) or sentence

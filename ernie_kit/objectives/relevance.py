@@ -1,10 +1,12 @@
 """ERNIE 2.0's IR relevance task: a query, then a title that is relevant (0), weakly so (1), or not (2)."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
+from ernie_kit.corpus.columns import Columns
 from ernie_kit.corpus.records import read_records
 from ernie_kit.corpus.store import Split
 from ernie_kit.objectives.contract import Setting
@@ -26,7 +28,7 @@ LONGEST_TITLE = 24
 _COLUMNS = {
     "query": "query|question|text_?a|查询|搜索词",
     "title": "title|document|doc|passage|text_?b|标题",
-    "label": "label|click(ed)?|relevance|grade|score|标签|点击",
+    "label": "label|clicks?|clicked|relevance|grade|score|标签|点击",
 }
 
 
@@ -43,8 +45,15 @@ class Relevance(SentenceObjective):
         super().__init__(setting)
         self._pairs: dict[bool, Examples] = {}
         if file := setting.recipe.tasks.relevance:
-            records = read_records(Path(file), _COLUMNS, setting.recipe.corpus.encoding)
+            records = read_records(Path(file), Columns(_COLUMNS), setting.recipe.corpus.encoding)
             rows = [[record.text(role) for role in _COLUMNS] for record in records]
+            if re.search(
+                "click|点击", Columns(_COLUMNS).find(records[0].names).get("label", ""), re.IGNORECASE
+            ):
+                rows = [
+                    [query, title, "1" if label.isdecimal() and int(label) else label]
+                    for query, title, label in rows
+                ]
             order = _order({row[2] for row in rows}, setting.recipe.tasks.relevance_order, file)
             log.info("Relevance labels, from the most relevant down: %s", ", ".join(order))
             self._graded = len(order) > 2

@@ -42,6 +42,7 @@ class Stage:
 class Schedule:
     stages: list[Stage]
     objectives: dict[str, Objective]
+    known: Sequence[str] = ()
 
     @classmethod
     def plan(cls, setting: Setting, steps: int, known: Sequence[str] = ()) -> "Schedule":
@@ -49,8 +50,10 @@ class Schedule:
         recipe, objectives = setting.recipe, _feedable(setting)
         stages = []
         introduced = {name for name in known if name in objectives}
-        if setting.shape.fusion and recipe.scratch and (opening := int(steps * recipe.fusion.text_share)):
-            # Fusing from a random start stalls the language model.
+        waits = bool(
+            setting.shape.fusion and recipe.scratch
+        )  # Fusing from a random start stalls the language model.
+        if waits and not recipe.written_steps and (opening := int(steps * recipe.fusion.text_share)):
             plain = {name: task for name, task in objectives.items() if not task.needs_entities}
             if lead := next(iter(plain), None):
                 teams = {lead: _team(lead, plain, recipe, set())}
@@ -67,7 +70,10 @@ class Schedule:
             teams = {lead: _team(lead, own, recipe, introduced) for lead in leads}
             if leads:
                 stages.append(Stage(leads, teams, strategy or recipe.masking.strategy))
-        return cls(stages, objectives)
+        first = [objective for team in stages[0].teams.values() for objective in team.values()]
+        if waits and recipe.written_steps and stages[1:] and not any(own.needs_entities for own in first):
+            stages[0] = replace(stages[0], entities=False)
+        return cls(stages, objectives, known)
 
     @cached_property
     def ends(self) -> list[int]:

@@ -1,12 +1,14 @@
 """ERNIE 2.0's structure-aware tasks."""
 
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
 from numpy.random import Generator
 
 from ernie_kit.corpus.store import Split
-from ernie_kit.objectives.contract import Setting
+from ernie_kit.objectives.contract import Setting, Targets
+from ernie_kit.objectives.rows import Rows
 from ernie_kit.objectives.sentence_level import (
     CANDIDATES,
     Examples,
@@ -31,6 +33,12 @@ class Reordering(SentenceObjective):
         self.scarcity = f"too few documents have {most} sentences that fit in a row"
         self._sizes = np.array([len(order) for order in orders])
         self._orders = np.array([[*order, *range(len(order), most)] for order in orders])
+
+    def build(self, rows: Rows, rng: Generator) -> tuple[Rows, Targets]:
+        """The model sees n, which alone beats the majority class, so accuracy is also given for each n."""
+        rows, targets = super().build(rows, rng)
+        groups = {f"{n} segments": self._sizes[targets.labels] == n for n in range(2, self.segments + 1)}
+        return rows, replace(targets, groups=groups)
 
     def draw(self, split: Split, count: int, rng: Generator) -> Examples:
         most = self.segments

@@ -71,7 +71,7 @@ class Trial:
         run = finetune(files.task, self.model, files.train, folder, dev=files.dev, overrides=self.settings)
         seconds, tuning = time.perf_counter() - started, parse(Tuning, nested(self.settings))
         model = load(run.model, device=tuning.runtime.device, trust=tuning.segmenters)
-        examples = model.task.read(Path(files.test or files.dev or ""), tuning.encoding)
+        examples = model.task.read(Path(files.test or files.dev or ""), tuning.encoding, header=tuning.header)
         predictions, metric = list(model.predict_examples(examples)), model.task.metric
         scores = {"": model.task.score(examples, predictions)[metric]}
         if self.known and (entities := Base(str(self.known)).entities):
@@ -97,7 +97,7 @@ def _check(study: Study, files: TaskFiles) -> None:
     spec = Spec(name=files.task, max_length=0, columns=tuning.columns, kind=tuning.kind or "single")
     task = task_class(files.task)(spec)
     for path in filter(None, (files.train, files.dev, files.test)):
-        task.check(task.read(Path(path), tuning.encoding))
+        task.check(task.read(Path(path), tuning.encoding, header=tuning.header))
 
 
 def _trials(study: Study, runs: Mapping[str, Run], out: Path) -> Iterator[Trial]:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from ernie_kit.config import PathLike, Paths, parse_corpus_config
+from ernie_kit.corpus.columns import Columns
 from ernie_kit.corpus.linkers import load_linker, saved_kind
 from ernie_kit.corpus.preparation import build_store, prepared_store
 from ernie_kit.corpus.records import read_records
@@ -133,10 +134,10 @@ def _fact_clozes(
         )
     forms = {
         r.text("relation"): r.text("template")
-        for r in read_records(templates, {"relation": "relation", "template": "template"})
+        for r in read_records(templates, Columns({"relation": "predicate_id", "template": "pattern"}))
     }
     texts, links, answers, triples = [], [], [], []
-    for record in read_records(facts, _FACT):
+    for record in read_records(facts, Columns(_FACT)):
         subject, relation, answer = (record.text(role) for role in ("subject", "relation", "object"))
         form = forms.get(relation, "")
         if not form.count("[X]") == form.count("[Y]") == 1:

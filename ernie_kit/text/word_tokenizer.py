@@ -71,6 +71,11 @@ class ErnieKitWordTokenizer(PythonBackend):
         guard.write_text(json.dumps({"version": NOTICE}), "utf-8")
         return str(words), str(guard)
 
+    def _encode_plus(self, *texts: Any, **options: Any) -> Any:
+        if options.get("return_offsets_mapping"):
+            raise NotImplementedError("For offsets at word level, use ernie_kit.Tokenizer.from_pretrained.")
+        return super()._encode_plus(*texts, **options)
+
     def convert_tokens_to_string(self, tokens: list[str]) -> str:
         return " ".join(tokens).replace(" ##", "")
 

@@ -10,7 +10,9 @@ from kg.errors import InputError
 def inherited_settings(earlier: Run, asked: Mapping[str, Any]) -> dict[str, Any]:
     """The earlier run's recipe, with its model as the base."""
     if not earlier.is_started or not earlier.model.exists():
-        raise InputError(f"--from {earlier.folder}: that is not a finished run.")
+        raise InputError(
+            f"--from {earlier.folder}: that is not a finished run. Give the folder that holds model/."
+        )
     if asked.get("base") or asked.get("scratch"):
         raise InputError("--from starts from that run's model. Leave out --base and --scratch.")
     recipe = earlier.recipe
@@ -19,11 +21,12 @@ def inherited_settings(earlier: Run, asked: Mapping[str, Any]) -> dict[str, Any]
     values["optional"] = [name for name in recipe.optional if name not in earlier.trained]
     values["fusion"]["vectors"] = None
     values["training"] |= {"steps": None, "head_steps": None, "lr": None}
-    values["schedule"] |= {"replay": None, "kind": recipe.schedule.kind.replace("joint", "continual")}
+    values["schedule"]["replay"] = None
     if not asked.get("corpus.paths"):
         kept = {key: values["corpus"][key] for key in ("linker", "segmenter", "holdout", "encoding")}
         values["corpus"] = kept | {"paths": earlier.store_paths}
     values["objectives"] = {
         n: w for n, w in recipe.objectives.items() if ":" not in n or n in earlier.trained
     }
+    values["objectives"] |= {name: 1.0 for name in earlier.trained if not recipe.objectives.get(name)}
     return values

@@ -12,17 +12,30 @@ def forgetting_table(schedule: Schedule, records: Sequence[Record]) -> dict[str,
     """A task's `forgotten` is its best accuracy at the end of a stage that trained it, less its last."""
     by_step = {record["step"]: record for record in records}
     ends = [by_step[end] for end in schedule.ends]
+    steps, taught = (
+        schedule.ends,
+        [{n for team in stage.teams.values() for n in team} for stage in schedule.stages],
+    )
+    if schedule.known:  # The earlier run's end is a stage's end too.
+        before = {
+            key.removeprefix("before/"): value
+            for key, value in records[0].items()
+            if key.startswith("before/")
+        }
+        start = before | {f"validation/{name}": value for name, value in before.items()}
+        ends, steps, taught = [start, *ends], [0, *steps], [set(schedule.known), *taught]
     tasks = {}
     for name in schedule.objectives:
         if f"validation/{name}" in ends[-1]:
             task: dict[str, Any] = {"loss": [record[f"validation/{name}"] for record in ends]}
             if f"accuracy/{name}" in ends[-1]:
                 scores = task["accuracy"] = [record[f"accuracy/{name}"] for record in ends]
-                trained = [any(name in team for team in stage.teams.values()) for stage in schedule.stages]
-                best = max([scores[-1], *(score for score, on in zip(scores, trained, strict=True) if on)])
+                best = max(
+                    [scores[-1], *(score for score, own in zip(scores, taught, strict=True) if name in own)]
+                )
                 task |= {"majority": ends[-1][f"majority/{name}"], "forgotten": best - scores[-1]}
             tasks[name] = task
-    return {"stages": [stage.leads for stage in schedule.stages], "steps": schedule.ends, "tasks": tasks}
+    return {"stages": [stage.leads for stage in schedule.stages], "steps": steps, "tasks": tasks}
 
 
 def as_table(table: dict[str, Any]) -> Table:

@@ -19,6 +19,7 @@ from ernie_kit.model.entity_table import Entities
 from ernie_kit.model.network import PARTS, Network
 from ernie_kit.model.pretrained import Base
 from ernie_kit.model.shape import Fusion, Shape
+from ernie_kit.progress import log
 from ernie_kit.recipes import FILE_TASKS
 from ernie_kit.text.annotator import Annotator
 from ernie_kit.text.tokenizer import Tokenizer
@@ -68,6 +69,13 @@ class Inputs:
         if self.entities and not self.shape.fusion and (layout := recipe.fusion.layers):
             fusion = Fusion.lay_out(layout, shape.num_hidden_layers, self.entities.width, recipe.fusion.heads)
             self.shape = replace(self.shape, fusion=fusion)
+        if (
+            self._base
+            and self._base.entities
+            and (recipe.fusion.layers or recipe.corpus.graph)
+            and not recipe.from_run
+        ):
+            log.info("The base fuses entities already, so its own layers and vectors are kept.")
         if recipe.fusion.vectors and not self.entities:
             raise InputError("--vectors are for a model that fuses entities, such as ernie-thu.")
 

@@ -162,7 +162,11 @@ class Plan:
         used: set[str] = set()
         for first in [0, *self.schedule.ends[:-1]]:
             used |= {key.removeprefix("masked/") for key in self.batch_at(first).shares}
-        if idle := [name for name in self.schedule.objectives if name not in self.schedule.trained]:
+        if idle := [
+            name
+            for name in self.schedule.objectives
+            if name not in (*self.schedule.trained, *self.schedule.known)
+        ]:
             log.warning("The run is too short to give %s a step.", ", ".join(idle))
         for level, remedy in _REMEDIES.items():
             if level in used and (share := sum(self.store.coverage.of(level).values())) < SCANT:

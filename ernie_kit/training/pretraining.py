@@ -224,11 +224,11 @@ def _train(run: Run, plan: Plan, network: Network, at_once: int) -> None:
 
 
 def _finish(run: Run, plan: Plan, network: Network, untrained: list[str]) -> None:
-    if len(plan.schedule.stages) > 1:
+    if len(plan.schedule.stages) > 1 or plan.schedule.known:
         with atomic(run.forgetting_file) as draft:
             draft.write_text(json.dumps(forgetting_table(plan.schedule, run.metrics), indent=2), "utf-8")
     with atomic(run.model) as draft:
-        save_pretrained(network, draft, without=set(untrained) - plan.parts)
+        save_pretrained(network, draft, set(untrained) - plan.parts, plan.inputs.saved_heads)
         save_tokenizer(plan.inputs.pretrained, network.shape, draft)
         if plan.store.linker_folder.exists():
             shutil.copytree(plan.store.linker_folder, draft / "linker")

@@ -48,7 +48,7 @@ class Run:
 
     @property
     def trained(self) -> list[str]:
-        """The objectives that it trains."""
+        """The objectives that it trains, after those of the runs that it continues."""
         return list(read_manifest(self.folder / "run.json", VERSION)["objectives"])
 
     @property
@@ -79,7 +79,7 @@ class Run:
         frozen = {
             "inputs": inputs,
             "settings": _binding(recipe),
-            "objectives": schedule.trained,
+            "objectives": list(dict.fromkeys([*schedule.known, *schedule.trained])),
             "stage_ends": schedule.ends,
         }
         write_manifest(self.folder / "run.json", VERSION, frozen)
@@ -166,7 +166,9 @@ def _with_whole_paths(recipe: Recipe) -> dict[str, Any]:
 
 def _binding(recipe: Recipe) -> dict[str, Any]:
     """The settings that decide the result. Paths are not among them: the inputs count by their content."""
-    values = recipe.model_dump(mode="json", exclude={"base", "from_run", "optional", "corpus", "runtime"})
+    values = recipe.model_dump(
+        mode="json", exclude={"variant", "base", "from_run", "optional", "corpus", "runtime"}
+    )
     # The order of the objectives is that of the stages.
     values["objectives"] = [f"{name}={weight:g}" for name, weight in recipe.objectives.items() if weight]
     for section in [name for name, value in values.items() if isinstance(value, dict)]:

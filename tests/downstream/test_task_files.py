@@ -1,6 +1,9 @@
+import csv
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ernie_kit import InputError
 from ernie_kit.downstream import metrics
@@ -135,3 +138,63 @@ def test_every_real_task_file_is_read_whole(read, data, task, pattern, counts):
     assert list(map(len, files)) == counts
     assert all(example.gold is not None for examples in files for example in examples)
     assert (files[0][0].pair is not None) == (task == "span" or "afqmc" in pattern or "qbqtc" in pattern)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "rows_read"),
+    [
+        ("a.csv", "id,text\nf3,好\n9c,差\n", [("好", None), ("差", None)]),
+        ("a.csv", 'text\n好\n""\n差\n', [("好", None), ("", None), ("差", None)]),
+        ("a.tsv", 'text\tlabel\n"one\ntwo"\t1\n"say ""hi"""\t0\n', [("one\ntwo", None), ('say "hi"', None)]),
+        ("a.tsv", "one\ttext\ntwo\timage\nthree\ttext\n", [("one", None), ("two", None), ("three", None)]),
+        ("a.txt", "Good, title, bad.\nFine\n", [("Good, title, bad.", None), ("Fine", None)]),
+        ("a.tsv", "index\tquestion\tsentence\tlabel\n0\tq\ts\t1\n", [("q", "s")]),
+        ("a.csv", "Query,Title,Label\nq,t,1\n", [("q", "t")]),
+    ],
+)
+def test_no_header_becomes_a_row_and_no_row_or_second_text_is_lost(read, write, name, content, rows_read):
+    assert [(example.text, example.pair) for example in read("classify", write(name, content))] == rows_read
+
+
+def test_a_misspelt_column_and_a_ragged_table_are_refused(read, write):
+    with pytest.raises(InputError, match="no column 'star'"):
+        read("classify", write("a.csv", "text,label,stars\na,1,5\n"), label="star")
+    with pytest.raises(InputError, match="different numbers of cells"):
+        read("classify", write("b.csv", "Good room, nice staff\nBad\n"))
+
+
+def test_a_character_a_line_gives_the_text_as_written_and_prose_is_no_conll(read, write):
+    tags = ["O", "B-X", "I-X", "I-X", "O"]
+    for gap in " ,":
+        [example] = read(
+            "tag", write("a.txt", "".join(f"{c}{gap}{tag}\n" for c, tag in zip("用iOS了", tags, strict=True)))
+        )
+        assert (example.text, example.gold) == ("用iOS了", [(1, 4, "X")])
+    assert len(read("tag", write("b.txt", "Yesterday I met John\nSo I left\n"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "kind"),
+    [(["a", "b", "a,b"], "multi"), (["a,b", "c"], "single"), (["4.5", "1", "N/A"], "regression")],
+)
+def test_the_kind_of_label_follows_from_the_file(read, write, labels, kind):
+    examples = read("classify", write("a.jsonl", [{"text": "t", "label": label} for label in labels]))
+    assert TASKS["classify"](Spec(name="classify", max_length=9)).fit(examples, None)["kind"] == kind
+
+
+CELL = st.text('ab好, ;"\t\n', min_size=1, max_size=8).map(lambda text: f"x{text}x")
+
+
+@given(
+    st.lists(CELL, min_size=1, max_size=5),
+    st.sampled_from(",;"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_any_table_that_the_csv_module_writes_reads_back(tmp_path_factory, texts, delimiter, quoting):
+    path = tmp_path_factory.mktemp("table") / "a.csv"
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, delimiter=delimiter, quoting=quoting).writerows(
+            [("Text", "Label"), *((text, "007") for text in texts)]
+        )
+    examples = TASKS["classify"](Spec(name="classify", max_length=9)).read(path, "utf-8")
+    assert [(example.text, example.gold) for example in examples] == [(text, "007") for text in texts]

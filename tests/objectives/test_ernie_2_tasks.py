@@ -171,7 +171,8 @@ def test_a_fake_thread_has_one_foreign_turn_and_roles_replace_segments(plan, wri
         assert roles == [int(turn[3]) % 2 for turn in turns]
     assert_balanced(found, 2)
     spoken = [
-        [{"speaker": who, "text": turn} for who, turn in zip("aab", talk, strict=False)] for talk in TALKS
+        [{"speaker": who, "text": turn} for who, turn in zip(["user", "user", "system"], talk, strict=False)]
+        for talk in TALKS
     ]
     assert (0, 0, 1) in {
         tuple(roles)

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from hypothesis import given
+from hypothesis import strategies as st
 
 import ernie_kit
 from ernie_kit import Tokenizer, sample
@@ -17,6 +19,7 @@ from ernie_kit.text.document import Document
 from ernie_kit.text.marks import ENTITY, level_spans
 from ernie_kit.text.vocabulary import load_pretrained
 from ernie_kit.text.word_choice import grow_vocabulary
+from masking.spans import positions
 
 NAMES = ["*ST长生", "Edu Trust认证", "糖类抗原19-9"]
 TEXT = "黑龙江的省会是哈尔滨。Harbin ２０２４ café 😀 锶，测糖类抗原19-9。"
@@ -34,6 +37,16 @@ def words(tmp_path_factory, base):
     assert figures["after"]["tokens"] < 0.9 * figures["before"]["tokens"]
     assert figures["after"]["unknown"] < figures["before"]["unknown"]
     return folder / "model"
+
+
+@pytest.fixture(scope="module")
+def word_tokenizer(words):
+    return Tokenizer.from_pretrained(words)
+
+
+@pytest.fixture(scope="module")
+def character_tokenizer(word_tokenizer):
+    return word_tokenizer.characters()
 
 
 def tokens(tokenizer, text, **options):
@@ -158,3 +171,18 @@ def test_the_papers_recipe_gives_the_released_vocabulary(data):
         .split("\n")
     )
     assert len(ours) in (33_585, 33_586) and len(ours & set(released[13_586:33_586])) >= 19_950
+
+
+def test_fifty_thousand_words_leave_the_ids_of_other_text_alone(pretrained, tokenizer):
+    grown = Tokenizer(grow_vocabulary(pretrained, 50_000))
+    assert len(grown.vocabulary) > 50_000 and not grown._backend.get_added_tokens_decoder().keys() - set(
+        range(5)
+    )
+    assert tokens(grown, "The river is long.") == tokens(tokenizer, "The river is long.")
+
+
+@given(st.lists(st.text("哈尔滨黑龙江省会的 ab1，\u200b😀\n", max_size=12), min_size=1, max_size=4))
+def test_word_tokens_cover_the_characters_that_character_tokens_do(word_tokenizer, character_tokenizer, texts):
+    together, apart = word_tokenizer.encode(*texts), character_tokenizer.encode(*texts)
+    assert positions(together.offsets).tolist() == positions(apart.offsets).tolist()
+    assert together.ids.tolist() == [token for text in texts for token in word_tokenizer.encode(text).ids]

@@ -131,7 +131,32 @@ def test_a_finished_run_takes_a_plugins_task_and_keeps_its_heads(learn, tmp_path
     assert heads[0].keys() < heads[1].keys() and all(torch.equal(heads[0][n], heads[1][n]) for n in heads[0])
     assert Base(str(second.model)).shape.task_names == (*NAMES, PLUGIN)
 
+    assert json.loads(second.forgetting_file.read_text())["steps"] == [0, 20]
+
     with pytest.raises(InputError, match="has learned all"):
         ernie_kit.pretrain("ernie-2", None, tmp_path / "same", from_run=first.folder)
     with pytest.raises(InputError, match="runs the code"):
         ernie_kit.pretrain("ernie-2", None, tmp_path / "third", from_run=second.folder)
+
+
+def test_a_chain_of_runs_remembers_every_task_and_head_and_may_change_its_variant(train, write, tmp_path):
+    first, talks = train(variant="bert"), write("talks.jsonl", [[f"a {n}", f"b {n}", "c"] for n in range(20)])
+
+    def go_on(earlier, out, **keys):
+        return ernie_kit.pretrain(
+            "ernie-2", None, tmp_path / out, from_run=earlier.folder, steps=30, overrides=keys
+        )
+
+    second = go_on(first, "second", **FOUR)
+    assert second.recipe.masking.strategy == "knowledge" and Base(str(second.model)).shape.use_task_id
+    third = go_on(second, "third", stages=[{"steps": {"dialogue": 1}}], **{"tasks.dialogues": talks})
+    assert third.trained == ["mlm", "nsp", *NAMES[1:], "dialogue"]
+    assert Base(str(third.model)).heads.keys() > Base(str(second.model)).heads.keys()
+    assert (
+        len(
+            json.loads(go_on(third, "fourth", **{f"objectives.{PLUGIN}": 1}).forgetting_file.read_text())[
+                "stages"
+            ]
+        )
+        == 1
+    )

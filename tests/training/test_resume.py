@@ -11,7 +11,7 @@ from ernie_kit.training.loop import Loop
 from ernie_kit.training.metrics import read_metrics
 from ernie_kit.training.signals import Interrupted
 
-TIMINGS = ("tokens_per_second", "data_wait")
+TIMINGS = ("seconds", "tokens_per_second", "data_wait")
 
 
 def model_bytes(folder):

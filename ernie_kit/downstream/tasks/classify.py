@@ -22,6 +22,7 @@ from ernie_kit.model.network import Network
 from ernie_kit.objectives.contract import Targets
 from kg.errors import InputError
 
+_ID = re.compile(r"\d+|[0-9a-f-]{16,}")
 FIRST = np.zeros(1, dtype=np.int64)
 
 
@@ -33,7 +34,7 @@ class Classify(Task):
         "pair": "text_?b|text_pair|sentence_?2|hypothesis|question_?2",
         "label": LABEL,
         "links": LINKS,
-        "title": "title",
+        "question": "query|问题",
     }
     architecture = "ForSequenceClassification", "classifier"
     parts = ("pooler",)
@@ -43,9 +44,12 @@ class Classify(Task):
         return {"single": "accuracy", "multi": "f1", "regression": "pearson"}[self.spec.kind]
 
     def example(self, record: Record) -> Example:
-        text, pair = text_of(record, "text"), text_of(record, "pair") if "pair" in record else None
-        if pair is None and "title" in record and "query" in record.names:  # A search log
-            pair = text_of(record, "title")
+        texts = [text_of(record, role) for role in ("question", "text", "pair") if role in record.fields]
+        if "text" in self.spec.columns and "question" in record.fields and "text" in record.fields:
+            del texts[0]  # The user said which texts to read.
+        if len(texts) > 2:
+            raise record.error("it has three texts. Name those to read with --text-column and --pair-column")
+        text, pair = texts[0] if texts else record["text"], texts[1] if texts[1:] else None
         if self.spec.labels and self.spec.pair != (pair is not None):
             raise record.error(
                 f"the model was trained on {'pairs of texts' if self.spec.pair else 'single texts'}"
@@ -62,9 +66,9 @@ class Classify(Task):
         return None if value == "" and self.spec.kind != "multi" else value
 
     def guess(self, rows: list[list[str]]) -> Sequence[str]:
-        """A column that counts the rows is their id, and of the rest the shortest holds the labels."""
+        """A column of distinct numbers or hashes is the id, and of the rest the shortest holds the labels."""
         cells = list(zip(*rows, strict=True))
-        roles = ["id" if len(cells) > 2 and _counts_up(column) else "" for column in cells]
+        roles = ["id" if len(cells) > 1 and _counts_up(column) else "" for column in cells]
         rest = [index for index, role in enumerate(roles) if not role]
         if len(rest) > 1 + self.spec.pair:
             roles[min(reversed(rest), key=lambda index: sum(map(len, set(cells[index]))))] = "label"
@@ -74,10 +78,24 @@ class Classify(Task):
     def fit(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
         golds = [example.gold for example in examples]
         numbers = [_number(gold) for gold in golds]
+        typed = {gold for gold in golds if isinstance(gold, str)}
         if any(isinstance(gold, list) for gold in golds):
             kind = "multi"
-        elif kind is None and None not in numbers and any(number % 1 for number in numbers if number):
+        elif kind is None and 2 * numbers.count(None) < len(golds) and any(n % 1 for n in numbers if n):
             kind = "regression"
+        elif kind is None and any(
+            len(parts := _split(gold)) > 1 and typed.issuperset(parts) for gold in typed
+        ):
+            kind = "multi"
+        flags = (
+            e
+            for e in examples
+            if isinstance(e.gold, list) and len(e.gold) > 2 and all(x in (0, 1) for x in e.gold)
+        )
+        if flagged := next(flags, None):
+            raise InputError(
+                f"{flagged.place}: the labels are 0s and 1s. List the names of those that apply."
+            )
         if odd := [e for e in examples if (e.pair is None) != (examples[0].pair is None)]:
             raise InputError(f"{odd[0].place}: some rows have one text, and some have two.")
         names = sorted({name for gold in golds for name in _names(gold, kind == "multi")}, key=_label_order)
@@ -182,4 +200,4 @@ def _label_order(label: str) -> tuple[float, str]:
 
 
 def _counts_up(column: Sequence[str]) -> bool:
-    return len(column) > 5 and all(map(str.isdecimal, column)) and len(set(column)) == len(column)
+    return len(column) > 5 and len(set(column)) == len(column) and all(map(_ID.fullmatch, column))

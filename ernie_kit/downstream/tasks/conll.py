@@ -14,7 +14,12 @@ _COMMENT = re.compile(r"#\s*[\w. ]+ = |#\s*new(doc|par)\b|-DOCSTART-")
 
 def is_conll(lines: Sequence[str]) -> bool:
     rows = [_cells(line) for line in lines[:SAMPLE] if line.strip() and not _COMMENT.match(line)]
-    return 2 * sum(any(map(_TAG.fullmatch, cells[1:6])) and len(cells) <= 10 for cells in rows) > len(rows)
+    tagged = [cells for cells in rows if any(map(_TAG.fullmatch, cells[1:]))]
+    # The word `I` has the form of a tag.
+    sure = any(
+        cell == "O" or (len(cell) > 2 and _TAG.fullmatch(cell)) for cells in tagged for cell in cells[1:]
+    )
+    return sure and len(tagged) >= 0.8 * len(rows) - 1 and 2 * len(tagged) >= len(rows)
 
 
 def read_conll(path: Path, lines: Sequence[str]) -> Iterator[tuple[str, list[str], list[str]]]:
@@ -50,7 +55,13 @@ def read_conll(path: Path, lines: Sequence[str]) -> Iterator[tuple[str, list[str
 
 def _cells(line: str) -> list[str]:
     """A token may itself be a space."""
-    cells = line.rstrip().split("\t") if "\t" in line.rstrip() else re.split(" +", line.rstrip())
+    cells = (
+        line.rstrip().split("\t")
+        if "\t" in line.rstrip()
+        else re.split(
+            " +" if " " in line.strip() or "," not in line[1:] else "(?<=.),(?=[^,]+$)", line.rstrip()
+        )
+    )
     return [cell.strip() or " " for cell in cells]
 
 

@@ -11,11 +11,11 @@ from kg.characters import HAN_CLASS
 from kg.linking.contract import Mention
 
 TEXT = (
-    "text|sentence|sent|text_?a|sentence_?1|content|review|comment|premise|question_?1|query|title"
-    "|文本|内容|句子|评论"
+    "text|sentence|sent|text_?a|sentence_?1|content|review|comment|premise|question_?1|review_text|title"
+    "|doc|document|passage|answer|文本|内容|句子|评论"
 )
 TOKENS = "tokens?|words"
-LABEL = "labels?|class|category|target|gold_label|sentiment|score|y|标签|类别"
+LABEL = "labels?|class|category|target|polarity|gold_label|sentiment|score|y|标签|类别"
 LINKS = "links|mentions"
 
 UNSPACED = f"{HAN_CLASS}\u3000-\u303f\uff00-\uffef“”‘’·—…"
@@ -42,8 +42,12 @@ def text_of(record: Record, role: str) -> str:
 def join_tokens(tokens: Sequence[Any]) -> tuple[str, list[Span]]:
     """The text as it would be written, with no space beside Chinese, and where each token lies."""
     parts, spans, at = list[str](), [], 0
+    # Chinese files often have a character a line, of Latin words and numbers too.
+    spelt = all(len(str(token)) == 1 for token in tokens) and any(
+        _UNSPACED.match(str(token)) for token in tokens
+    )
     for token in map(whole_characters, map(str, tokens)):
-        if parts and not _UNSPACED.search(parts[-1][-1:] + token[:1]):
+        if parts and not spelt and not _UNSPACED.search(parts[-1][-1:] + token[:1]):
             parts.append(" ")
             at += 1
         parts.append(token)

@@ -18,9 +18,12 @@ from ernie_kit.model.fast_ops import summed_cross_entropy
 from ernie_kit.model.feed import to_device
 from ernie_kit.model.network import Network
 from ernie_kit.objectives.contract import Targets
+from ernie_kit.progress import log
 from ernie_kit.training.hardware import Hardware
 
-_SPARE_SPACE = re.compile(rf" ##| (?=[{UNSPACED}.,!?;:%)\]'/-])|(?<=[{UNSPACED}(\['/-]) ")
+_SPARE_SPACE = re.compile(
+    rf" ##|(?<=\d [.,:]) (?=\d)| (?=[{UNSPACED}.,!?;:%)\]'/-])|(?<=[{UNSPACED}(\['/-]) "
+)
 
 
 class Generate(Task):
@@ -28,7 +31,7 @@ class Generate(Task):
 
     columns: ClassVar = {
         "text": "source|src|input|text|article|document|content|abstract|摘要|正文",
-        "label": "target|tgt|output|summary|title|headline|标题",
+        "label": "target|tgt|output|summary|highlights|title|headline|标题",
         "links": LINKS,
     }
     metric = "rouge_l"
@@ -64,9 +67,12 @@ class Generate(Task):
         # A target is not linked: an entity on its first token would tell the rest.
         targets = self.reader.read([example.gold for example in examples], [[] for _ in examples])
         self.report_cut(sum(len(target) > longest for target in targets), len(targets), "targets")
+        known = [own.tokens[own.tokens[:, ID] != self.reader.tokenizer.unknown_id] for own in targets]
+        if unknown := sum(map(len, targets)) - sum(map(len, known)):
+            log.warning("%d tokens of the targets are not in the vocabulary, and are left out.", unknown)
         rows = []
-        for index, (source, target) in enumerate(zip(sources, targets, strict=True)):
-            tokens = self.reader.row(source, target.tokens[:longest])
+        for index, (source, target) in enumerate(zip(sources, known, strict=True)):
+            tokens = self.reader.row(source, target[:longest])
             positions = np.arange(len(source) + 1, len(tokens) - 1)
             rows.append(Row(index, tokens, positions, tokens[positions + 1, ID]))
         return rows

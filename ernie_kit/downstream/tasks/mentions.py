@@ -1,5 +1,6 @@
 """`typing` and `relation`: Tsinghua ERNIE's tasks, in which markers point out the mentions."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
@@ -128,6 +129,8 @@ class Relation(Marked):
         given = record.items("both") if "both" in record else [record["head"], record["tail"]]
         if len(given) != 2:
             raise record.error("`ents` must hold the head and the tail")
+        if all(isinstance(own, str) for own in given):
+            given, words = _find_apart(record, text, *given), None
         mentions = [_mention(record, own, text, words) for own in given]
         links = links_of(record, text)
         if links is None and any(entity for _, entity in mentions):
@@ -148,20 +151,28 @@ class Relation(Marked):
         return figures | {"macro_f1": figures["f1"]} | micro
 
 
+def _find_apart(record: Record, text: str, head: str, tail: str) -> list[Span]:
+    """The first occurrences that do not overlap, if there are such: `张三` need not be inside `张三丰`."""
+    heads, tails = ([found.span() for found in re.finditer(re.escape(name), text)] for name in (head, tail))
+    if not heads or not tails:
+        raise record.error(f"{tail if heads else head!r} is not in its text")
+    return list(
+        next(((a, b) for a in heads for b in tails if a[1] <= b[0] or b[1] <= a[0]), (heads[0], tails[0]))
+    )
+
+
 def _mention(record: Record, given: Any, text: str, words: list[Span] | None) -> tuple[Span, Any]:
     """Its characters and its entity's id. Positions count tokens if the row has tokens."""
     entity = None
     match given:
         case {"pos": [start, end]} | {"start": start, "end": end}:  # OpenNRE
             entity = given.get("id") or given.get("entity")
-        case [_, entity, [[start, *_] as tokens, *_]]:  # FewRel
+        case [_, entity, [[int(start), *_] as tokens, *_]] if isinstance(tokens[-1], int):  # FewRel
             end = tokens[-1] + 1
         case [entity, start, end, *_]:  # Tsinghua ERNIE
             words = None
         case [start, end]:
             pass
-        case str() if given in text and given:
-            start, end, words = text.index(given), text.index(given) + len(given), None
         case _:
             raise record.error(f'{given!r} is not a mention of its text. Give {{"pos": [start, end]}}')
     if words is None:

@@ -32,6 +32,7 @@ class Span(Task):
         "text": "context|passage|text",
         "label": "answers?|答案",
         "links": LINKS,
+        "start": "answer_start",
     }
     metric = "f1"
     architecture = "ForQuestionAnswering", "qa_outputs"
@@ -52,10 +53,13 @@ class Span(Task):
     def example(self, record: Record) -> Example:
         text, given = text_of(record, "text"), record.fields.get("label")
         if isinstance(given, dict) and isinstance(given.get("text"), list):
-            starts = given.get("answer_start") or [0] * len(given["text"])
+            starts = given.get("answer_start")
+            starts = starts if isinstance(starts, list) else [starts or 0] * len(given["text"])
             given = [
                 {"text": own, "answer_start": at} for own, at in zip(given["text"], starts, strict=False)
             ]
+        elif isinstance(given, str) and str(record.fields.get("start")).isdecimal():
+            given = {"text": given, "answer_start": int(record["start"])}
         answers = (
             None
             if given is None

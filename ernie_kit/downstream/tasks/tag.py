@@ -47,10 +47,12 @@ class Tag(Task):
     architecture = "ForTokenClassification", "classifier"
     characters = True
 
-    def read(self, path: Path, encoding: str, columns: Mapping[str, str] | None = None) -> list[Example]:
+    def read(
+        self, path: Path, encoding: str, columns: Mapping[str, str] | None = None, header: bool | None = None
+    ) -> list[Example]:
         lines = list(read_lines(path.expanduser(), encoding))
         if is_json(path, lines) or not is_conll(lines):
-            return super().read(path, encoding, columns)
+            return super().read(path, encoding, columns, header)
         sentences = read_conll(path, lines)
         return [
             self.example(Record(place, {"tokens": tokens, "label": tags}))
@@ -62,7 +64,7 @@ class Tag(Task):
         if "tokens" in record and ("text" not in record or any(map(is_tag, given or ()))):
             text, words = join_tokens(record.items("tokens"))
             if given is not None and (len(given) != len(words) or not all(map(is_tag, given))):
-                raise record.error("each token needs a tag such as O or B-PER")
+                raise record.error("each token needs a tag by name, such as O or B-PER")
             gold = (
                 None
                 if given is None

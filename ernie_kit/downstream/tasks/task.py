@@ -1,6 +1,5 @@
 """What the six tasks have in common."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ernie_kit.corpus.columns import Columns
 from ernie_kit.corpus.records import Record, from_objects, read_records
 from ernie_kit.downstream.reading import Links, Reader, Text, Tokens, by_length
 from ernie_kit.downstream.settings import Spec
@@ -64,11 +64,11 @@ class Task(ABC):
 
     # Files
 
-    def read(self, path: Path, encoding: str, columns: Mapping[str, str] | None = None) -> list[Example]:
-        named = self._columns({**self.spec.columns, **(columns or {})})
-        return [
-            self.example(record) for record in read_records(path, named, encoding, self.guess, self.unnest)
-        ]
+    def read(
+        self, path: Path, encoding: str, columns: Mapping[str, str] | None = None, header: bool | None = None
+    ) -> list[Example]:
+        roles = Columns(self.columns, columns or {}, self.spec.columns)
+        return list(map(self.example, read_records(path, roles, encoding, header, self.guess, self.unnest)))
 
     def parse(self, items: Iterable[Any], first: int = 0) -> list[Example]:
         """Examples of Python values: texts, pairs, or the dicts that a JSON file would hold."""
@@ -79,7 +79,10 @@ class Task(ABC):
             )
             for number, item in enumerate(items, first)
         )
-        return [self.example(record) for record in from_objects(values, self._columns(self.spec.columns))]
+        return [
+            self.example(record)
+            for record in from_objects(values, Columns(self.columns, remembered=self.spec.columns))
+        ]
 
     @abstractmethod
     def example(self, record: Record) -> Example: ...
@@ -195,19 +198,3 @@ class Task(ABC):
                 what,
                 self.spec.max_length,
             )
-
-    def _columns(self, named: Mapping[str, str]) -> dict[str, str]:
-        if unknown := named.keys() - self.columns.keys():
-            raise InputError(
-                f"{self.spec.name} has no column '{unknown.pop()}', only {', '.join(self.columns)}."
-            )
-        # A column that the user named is taken before another role's usual names can claim it.
-        taken = "".join(f"(?!{re.escape(name)}$)" for name in named.values())
-        return {
-            role: "|".join(
-                [re.escape(named[role]), role]
-                if role in named
-                else [taken + f"(?:{p})" for p in [*usual.split("|"), role]]
-            )
-            for role, usual in self.columns.items()
-        }
