@@ -20,7 +20,7 @@ app = typer.Typer()
 def compare(
     file: Annotated[Path, Argument(help="YAML: a corpus, variants and tasks.", metavar="FILE")],
     out: options.Out,
-    jobs: Annotated[int, Option(min=1, help="Fine-tuning runs at once. A GPU has room for several.")] = 1,
+    jobs: Annotated[int, Option(min=1, help="Runs at once. A GPU has room for several small ones.")] = 1,
     trust: options.Trust = None,
     as_json: options.Json = False,
 ) -> None:

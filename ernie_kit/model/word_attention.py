@@ -110,8 +110,8 @@ def word_peaks(weights: Tensor, word: Tensor, words: int) -> Tensor:
     offsets = firsts[:, :, None] + keys * torch.arange(weights[..., 0, 0].numel(), device=word.device).view(
         *leading, 1
     )
-    table = weights.reshape(-1, queries)
+    # On a GPU `embedding_bag` has no gradient in bf16.
+    table = weights.reshape(-1, queries).to(torch.promote_types(weights.dtype, torch.float32))
     every = torch.arange(len(table), device=word.device)
-    return functional.embedding_bag(every, table, offsets.flatten(), mode="max").view(
-        *leading, words, queries
-    )
+    peaks = functional.embedding_bag(every, table, offsets.flatten(), mode="max")
+    return peaks.view(*leading, words, queries).to(weights.dtype)

@@ -1,16 +1,17 @@
 """Pretraining a comparison's variants at equal tokens, with what they have in common done once."""
 
 import hashlib
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ernie_kit.config import Recipe, given
 from ernie_kit.corpus.preparation import build_store, prepared_store
 from ernie_kit.corpus.source import Source
-from ernie_kit.progress import log
-from ernie_kit.study.design import Study
+from ernie_kit.study.design import CONTROL, Study
 from ernie_kit.training.entities import EntitySource
-from ernie_kit.training.pretraining import OPTIONS, pretrain, recipe_of
+from ernie_kit.training.pretraining import OPTIONS, plan_pretraining, pretrain, recipe_of
 from ernie_kit.training.run import Run
 
 
@@ -31,33 +32,37 @@ class Arms:
             self._shared.setdefault("corpus.linker", "evidence")
         self._sources: dict[str, Source] = {}
 
-    def train(self) -> dict[str, Run]:
-        """Each arm's run. Arms that differ only in fine-tuning share one."""
-        if (start := self._study.start) is not None:
-            base = self._pretrain("bert", start, self._out / "start").model
+    def prepare(self) -> tuple[dict[str, Run], list[Callable[[], Run]]]:
+        """Each arm's run, and the calls that train those. Arms that differ only in fine-tuning share one."""
+        study, runs = self._study, dict[str, Run]()
+        if study.start is not None:
+            base = self._call(pretrain, "bert", study.start, self._out / "start")().model
             self._shared = {key: value for key, value in self._shared.items() if key != "scratch"} | {
                 "base": str(base)
             }
-        runs: dict[str, Run] = {}
-        done: dict[str, Run] = {}
-        for name, arm in self._study.variants.items():
-            if (key := repr(self._recipe(arm.variant or name, arm.set))) not in done:
-                log.info("Pretraining %s", name)
-                done[key] = self._pretrain(arm.variant or name, arm.set, self._out / "runs" / name)
-            runs[name] = done[key]
-            if len(runs) == 1:
-                training = runs[name].recipe.training
-                self._shared |= {
-                    "training.steps": training.steps,
-                    "training.batch_tokens": training.batch_tokens,
-                }
-                done[repr(self._recipe(arm.variant or name, arm.set))] = runs[name]
-        return runs
+        if not (study.steps and study.batch_tokens):
+            control = study.variants[CONTROL]
+            plan = self._call(
+                plan_pretraining, control.variant or CONTROL, control.set, self._out / "runs" / CONTROL
+            )()
+            self._shared |= {
+                f"training.{key}": plan["config"]["training"][key] for key in ("steps", "batch_tokens")
+            }
+        by_recipe, calls = dict[str, Run](), []
+        for name, arm in study.variants.items():
+            if (key := repr(self._recipe(arm.variant or name, arm.set))) not in by_recipe:
+                by_recipe[key] = Run(self._out / "runs" / name)
+                calls.append(self._call(pretrain, arm.variant or name, arm.set, by_recipe[key].folder))
+            runs[name] = by_recipe[key]
+        return runs, calls
 
     def _recipe(self, variant: str, keys: dict[str, Any]) -> Recipe:
         return recipe_of(variant, self._study.corpus, None, self._shared | keys, {})
 
-    def _pretrain(self, variant: str, keys: dict[str, Any], folder: Path) -> Run:
+    def _call(
+        self, function: Callable[..., Any], variant: str, keys: dict[str, Any], folder: Path
+    ) -> Callable[[], Any]:
+        """The call, once its corpus is prepared and its graph embedded."""
         recipe = self._recipe(variant, keys)
         name = short_hash(recipe.corpus)
         if not (store := prepared_store(recipe.corpus)):
@@ -69,4 +74,4 @@ class Arms:
                 vectors = self._out / "vectors" / short_hash(recipe.fusion.transe, recipe.fusion.width)
                 EntitySource(recipe, source.knowledge.graph, None).embed(vectors)
                 keys = keys | {"fusion.vectors": str(vectors)}
-        return pretrain(variant, store.folder, folder, overrides=self._shared | keys)
+        return partial(function, variant, store.folder, folder, overrides=self._shared | keys)

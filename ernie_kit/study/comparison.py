@@ -1,11 +1,16 @@
 """`compare`: several recipes against plain continued pretraining, on the user's own tasks."""
 
+import gc
 import json
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from ernie_kit.config import PathLike, parse
 from ernie_kit.downstream.finetuning import finetune
@@ -30,23 +35,24 @@ LINKED = ", rows with a link"
 def compare(file: PathLike, out: PathLike, *, jobs: int = 1, trust: Sequence[str] = ()) -> dict[str, Any]:
     """Run the study in `file`, and write `results.json` and `report.html` in `out`. Finished work is reused.
 
-    `jobs` fine-tuning runs go on at once, which suits a GPU: one alone leaves it mostly idle.
+    `jobs` runs go on at once, which suits a GPU: a small one leaves it mostly idle.
     """
     study, out = read_study(Path(file).expanduser()), Path(out).expanduser().absolute()
     require_named(study.model_dump(), trust, file)
     arms = Arms(study, out)
     for files in study.tasks.values():
         _check(study, files)
-    with claim(out, "comparison"):
-        runs = arms.train()
+    with claim(out, "comparison"), _pool(jobs) as run_all:
+        runs, calls = arms.prepare()
+        run_all("Pretrained", calls)
         trials = list(_trials(study, runs, out))
-        waiting = [trial for trial in trials if not trial.file.exists()]
-        for done, _ in enumerate(_map(waiting, jobs), 1):
-            log.info("Fine-tuned %d of %d", done, len(waiting))
-        results = {"control": CONTROL, "seeds": study.seeds, "tasks": _tables(trials)}
-        results["variants"] = {
-            name: _pretraining(study, run, runs[CONTROL], out) for name, run in runs.items()
-        }
+        run_all("Fine-tuned", [trial for trial in trials if not trial.file.exists()])
+        distinct = list(dict.fromkeys(runs.values()))
+        probed = run_all(
+            "Probed", [partial(_pretraining, study, run, runs[CONTROL], out) for run in distinct]
+        )
+        variants = {name: probed[distinct.index(run)] for name, run in runs.items()}
+        results = {"control": CONTROL, "seeds": study.seeds, "tasks": _tables(trials), "variants": variants}
         with atomic(out / "results.json") as draft:
             draft.write_text(json.dumps(results, indent=2, ensure_ascii=False), "utf-8")
         write_comparison(out, results, {name: run.metrics for name, run in runs.items()})
@@ -124,18 +130,34 @@ def _trials(study: Study, runs: Mapping[str, Run], out: Path) -> Iterator[Trial]
                 )
 
 
-def _map(trials: list[Trial], jobs: int) -> Iterator[None]:
-    if jobs == 1:
-        yield from map(Trial.__call__, trials)
-        return
+@contextmanager
+def _pool(jobs: int) -> Iterator[Callable[[str, Sequence[Callable[[], Any]]], list[Any]]]:
+    """A function that makes calls, `jobs` at a time, and returns their results."""
     import loky
 
     threads = {"OMP_NUM_THREADS": str(max(loky.cpu_count() // jobs, 1))}
-    pool = loky.ProcessPoolExecutor(jobs, env=threads)
+    pool = loky.ProcessPoolExecutor(jobs, env=threads) if jobs > 1 else None
+
+    def run_all(done: str, calls: Sequence[Callable[[], Any]]) -> list[Any]:
+        results = []
+        for result in (pool.map if pool else map)(_call_and_release, calls):
+            results.append(result)
+            log.info("%s %d of %d", done, len(results), len(calls))
+        return results
+
     try:
-        yield from pool.map(Trial.__call__, trials)
+        yield run_all
     finally:
-        pool.shutdown(kill_workers=True)
+        if pool:
+            pool.shutdown(kill_workers=True)
+
+
+def _call_and_release(call: Callable[[], Any]) -> Any:
+    """An idle worker must not keep the GPU's memory from the others."""
+    result = call()
+    gc.collect()
+    torch.cuda.empty_cache()
+    return result
 
 
 def _tables(trials: list[Trial]) -> dict[str, Any]:

@@ -182,7 +182,9 @@ def test_fifty_thousand_words_leave_the_ids_of_other_text_alone(pretrained, toke
 
 
 @given(st.lists(st.text("哈尔滨黑龙江省会的 ab1，\u200b😀\n", max_size=12), min_size=1, max_size=4))
-def test_word_tokens_cover_the_characters_that_character_tokens_do(word_tokenizer, character_tokenizer, texts):
+def test_word_tokens_cover_the_characters_that_character_tokens_do(
+    word_tokenizer, character_tokenizer, texts
+):
     together, apart = word_tokenizer.encode(*texts), character_tokenizer.encode(*texts)
     assert positions(together.offsets).tolist() == positions(apart.offsets).tolist()
     assert together.ids.tolist() == [token for text in texts for token in word_tokenizer.encode(text).ids]

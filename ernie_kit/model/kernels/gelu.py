@@ -7,7 +7,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-ROWS, COLUMNS, BANDS = 8, 256, 352
+ROWS, COLUMNS, BANDS = 4, 1024, 352
 """A program's tile. In the backward pass, so many bands of rows each keep their own sums."""
 
 

@@ -9,8 +9,7 @@ from torch import Tensor
 
 
 def draw_keys(count: int, device: torch.device) -> Tensor:
-    """The kernels make them odd."""
-    return torch.randint(-(2**31), 2**31, (count,), dtype=torch.int32, device=device)
+    return torch.randint(-(2**31), 2**31, (count,), dtype=torch.int32, device=device).bitwise_or_(1)
 
 
 def threshold(rate: float) -> int:

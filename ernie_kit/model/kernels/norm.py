@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ernie_kit.model.kernels.keys import draw_keys, threshold
 
-PROGRAMS, ROWS, WARPS = 1056, 2, 4
+PROGRAMS, ROWS, WARPS = 2112, 1, 2
 """The backward pass: so many programs each keep their own sums over the tokens, a few rows at a time."""
 
 
@@ -22,7 +22,7 @@ def _forward(
     at, inside = row * WIDTH + columns, columns < WIDTH
     added = tl.load(change + at, inside, 0.0).to(tl.float32) + tl.load(bias + columns, inside, 0.0)
     if KEPT < 1:
-        products = (tl.load(keys + WIDTH + row) | 1) * (tl.load(keys + columns, inside) | 1)
+        products = tl.load(keys + WIDTH + row) * tl.load(keys + columns, inside)
         added = tl.where(products >= LEAST, added * (1 / KEPT), 0)
     summed = tl.load(states + at, inside, 0.0).to(tl.float32) + added
     centred = tl.where(inside, summed - tl.sum(summed) / WIDTH, 0)
@@ -41,7 +41,7 @@ def _backward(
     columns = tl.arange(0, BLOCK)
     gains = tl.load(gain + columns, columns < WIDTH, 0.0)
     if KEPT < 1:
-        column_keys = tl.load(keys + columns, columns < WIDTH) | 1
+        column_keys = tl.load(keys + columns, columns < WIDTH)
     d_bias, d_gain = tl.zeros([ROWS, BLOCK], tl.float32), tl.zeros([ROWS, BLOCK], tl.float32)
     d_shift = tl.zeros([ROWS, BLOCK], tl.float32)
     for first in range(tl.program_id(0) * ROWS, tokens, tl.num_programs(0) * ROWS):
@@ -59,7 +59,7 @@ def _backward(
         d_summed = (d_normed - along) * tl.load(scales + rows, rows < tokens, 0.0)[:, None]
         tl.store(d_states + at, d_summed, inside)
         if KEPT < 1:
-            products = (tl.load(keys + WIDTH + rows, rows < tokens) | 1)[:, None] * column_keys[None, :]
+            products = tl.load(keys + WIDTH + rows, rows < tokens)[:, None] * column_keys[None, :]
             d_summed = tl.where(products >= LEAST, d_summed * (1 / KEPT), 0)
         tl.store(d_change + at, d_summed, inside)
         d_bias, d_gain, d_shift = d_bias + d_summed, d_gain + pull * own, d_shift + pull
@@ -99,7 +99,7 @@ class AddAndNorm(torch.autograd.Function):
             tokens,
             *ctx.constants,
             eps,
-            num_warps=2,
+            num_warps=1 + (width > 1024),
         )
         ctx.save_for_backward(change, gain, keys, scales)
         return out
