@@ -33,7 +33,7 @@ def main() -> None:
             "batch_tokens": 32_768,
             "max_length": 128,
         }
-        keys = keys | {"runtime.validate_every": options.steps}
+        keys = keys | {"runtime.validate_every": options.steps, "runtime.micro_batch_tokens": 32_768}
         run = ernie_kit.pretrain("bert", store, options.out / f"{name} {lr}", lr=lr, overrides=keys, **sizes)
         rows.append([name, f"{lr:g}", f"{run.metrics[-1]['validation/basic']:.3f}", run.seconds])
         return run.metrics[-1]["validation/basic"]

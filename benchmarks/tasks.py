@@ -92,7 +92,7 @@ def against_the_trainer(model: str, out: Path) -> None:
     (train, _, test), bf16, rows = files_of("classify", out), Hardware.choose(RuntimeConfig()).bf16, []
 
     def ours(seed: int) -> float:
-        settings = {"dev": test, "epochs": 1, "batch_size": 32, "lr": 8.5e-5, "seed": seed}
+        settings = {"dev": test, "epochs": 1, "batch_size": 32, "lr": 8.5e-5, "head_boost": 1, "seed": seed}
         return ernie_kit.finetune(
             "classify", model, train, out / f"trainer-{time.time_ns()}", **settings
         ).scores["accuracy"]

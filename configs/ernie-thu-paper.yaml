@@ -3,6 +3,7 @@
 fusion:
   layers: paper
   width: 100
+  transe: {epochs: 30}
   candidates: sequence
   min_entities: 3
 masking:

@@ -103,6 +103,10 @@ def digest(*paths: Path) -> str:
     return whole.hexdigest()
 
 
+def digest_values(values: Any) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()
+
+
 def write_manifest(path: Path, version: int, content: dict[str, Any]) -> None:
     with atomic(path) as draft:
         manifest.write_manifest(draft, version, content)

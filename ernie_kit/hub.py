@@ -7,6 +7,7 @@ from kg.errors import InputError
 
 def find_file(model: str, *names: str) -> Path:
     """The first of the named files that the model has, downloaded if need be."""
+    from huggingface_hub import is_offline_mode
     from transformers.utils.hub import cached_file
 
     for name in names:
@@ -21,6 +22,10 @@ def find_file(model: str, *names: str) -> Path:
             return Path(found)
     if Path(model, "model").is_dir():
         raise InputError(f"'{model}' is not a model. Did you mean {Path(model, 'model')}?")
+    if not Path(model).exists() and is_offline_mode():
+        raise InputError(
+            f"'{model}' is not a folder, its {names[0]} is not in the cache, and HF_HUB_OFFLINE is set."
+        )
     raise InputError(f"'{model}' has no {' or '.join(names)}. Give a model saved by `transformers`.")
 
 

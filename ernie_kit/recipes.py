@@ -12,6 +12,7 @@ from ernie_kit.config import PathLike, Recipe, parse
 from ernie_kit.progress import log
 from kg.errors import InputError
 from kg.files import read_lines
+from masking.plugins import PLUGIN_PATH
 
 FILE_TASKS = {"relevance": "relevance", "discourse": "discourse", "dialogues": "dialogue"}
 """The `tasks` keys that name a file, with the objective that each turns on."""
@@ -70,7 +71,7 @@ def _code_in(values: Any) -> Iterator[str]:
     if isinstance(values, list | tuple):
         for value in values:
             yield from _code_in(value)
-    elif isinstance(values, str) and re.fullmatch(r"[\w.]+:(?!\d)[\w.]*", values):
+    elif isinstance(values, str) and PLUGIN_PATH.fullmatch(values):
         yield values
 
 
@@ -104,7 +105,7 @@ def _with_wishes(recipe: Recipe, asked: Mapping[str, Any]) -> Recipe:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        values = yaml.safe_load("\n".join(read_lines(path))) or {}
+        values = yaml.safe_load("\n".join(read_lines(path, advice="Save it as UTF-8."))) or {}
     except RecursionError as error:
         raise InputError(f"{path} is nested too deeply.") from error
     except yaml.YAMLError as error:

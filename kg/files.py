@@ -10,9 +10,15 @@ from kg.errors import InputError
 BOM = "\ufeff"
 LONGEST_LINE = 200_000_000
 """Characters: sixty times War and Peace. A line is held in memory whole."""
+_ENCODING_ADVICE = (
+    "Name its encoding, such as --encoding gb18030 for Chinese saved on Windows. If only the names file "
+    "differs, use --set corpus.names_encoding=…"
+)
 
 
-def read_lines(path: Path, encoding: str = "utf-8", longest: int = LONGEST_LINE) -> Iterator[str]:
+def read_lines(
+    path: Path, encoding: str = "utf-8", longest: int = LONGEST_LINE, advice: str = _ENCODING_ADVICE
+) -> Iterator[str]:
     """The file's lines without their ends, which may be LF, CRLF or CR."""
     try:
         with xopen(path, "rt", encoding=encoding, threads=0) as file:
@@ -22,10 +28,7 @@ def read_lines(path: Path, encoding: str = "utf-8", longest: int = LONGEST_LINE)
                 # Any line may open with a byte order mark: files get joined with `cat`.
                 yield line.removeprefix(BOM).removesuffix("\n")
     except UnicodeError as error:
-        raise InputError(
-            f"{path} is not {encoding} text ({error}). Name its encoding, such as --encoding gb18030 for "
-            "Chinese saved on Windows. If only the names file differs, use --set corpus.names_encoding=…"
-        ) from error
+        raise InputError(f"{path} is not {encoding} text ({error}). {advice}") from error
     except Exception as error:  # Each decompressor has an error class of its own.
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 

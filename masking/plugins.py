@@ -1,6 +1,7 @@
 """Finding a plugin by its entry point's name, or as `module:object`."""
 
 import pkgutil
+import re
 import sys
 from functools import partial
 from importlib.metadata import entry_points
@@ -11,6 +12,9 @@ import numpy as np
 
 from masking.spans import as_spans
 from masking.stream import Strategy, Stream
+
+PLUGIN_PATH = re.compile(r"[\w.]+:(?!\d)[\w.]+")
+"""The only form that names code, so that a file can be searched for what it would run."""
 
 
 class PluginError(ValueError):
@@ -27,6 +31,8 @@ def load_plugin(group: str, name: str) -> Any:
                 "Name your own as module:object."
             )
         return installed[name].load()
+    if not PLUGIN_PATH.fullmatch(name):
+        raise PluginError(f"Cannot load {name!r}: write module:object.")
     sys.path.append(str(Path.cwd()))
     try:
         return pkgutil.resolve_name(name)

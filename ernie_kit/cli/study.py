@@ -43,6 +43,7 @@ def probe(
         Path | None, Option(help="Each relation's sentence.", metavar="FILE", show_default="beside the facts")
     ] = None,
     graph: options.OptionalGraph = None,
+    encoding: options.Encoding = None,
     device: Device = None,
     trust: options.Trust = None,
     as_json: options.Json = False,
@@ -55,6 +56,7 @@ def probe(
         facts=facts,
         templates=templates,
         graph=graph,
+        encoding=encoding or "utf-8",
         device=device,
         trust=trust or (),
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -14,7 +13,7 @@ from ernie_kit.config import CorpusConfig
 from ernie_kit.corpus.files import corpus_files
 from ernie_kit.corpus.linkers import GROUP, load_linker
 from ernie_kit.corpus.readers import in_groups, read_documents, read_redirects
-from ernie_kit.folders import digest
+from ernie_kit.folders import digest, digest_values
 from ernie_kit.progress import log
 from ernie_kit.text.annotator import Annotator
 from ernie_kit.text.document import Document
@@ -160,11 +159,13 @@ class Source:
         inherited = digest(*sorted(filter(Path.is_file, self._linker.rglob("*")))) if self._linker else None
         return {
             "linker": self.config.linker_kind,
-            "names": _hash(sorted(self._named.items())) if self._named else inherited,
-            "graph": _hash([graph.fingerprint, sorted(graph.names.items()), sorted(graph.titles.items())])
+            "names": digest_values(sorted(self._named.items())) if self._named else inherited,
+            "graph": digest_values(
+                [graph.fingerprint, sorted(graph.names.items()), sorted(graph.titles.items())]
+            )
             if graph
             else None,
-            "titles": _hash(sorted(self.knowledge.titles.items())) if self.config.titles else None,
+            "titles": digest_values(sorted(self.knowledge.titles.items())) if self.config.titles else None,
             "spacy": SpacyPipeline(self.config.spacy).fingerprint if self.config.spacy else None,
         } | self.config.model_dump(exclude={"paths", "names_encoding", "linker", *BY_CONTENT})
 
@@ -177,7 +178,3 @@ class Source:
             "text": digest(*self.files),
             "tokenizer": self.tokenizer.fingerprint,
         } | self.settings
-
-
-def _hash(values: list[Any]) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()

@@ -35,7 +35,7 @@ from ernie_kit.training.hardware import Hardware, explained_faults
 from ernie_kit.training.loop import Loop
 from ernie_kit.training.metrics import Metrics, Record, start_trackers, tracker_classes
 from ernie_kit.training.optimizer import Rates
-from ernie_kit.training.report import write_report
+from ernie_kit.training.report import leave_finished, write_report
 from ernie_kit.training.run import VERSION, Run
 from kg.errors import InputError
 from kg.manifest import read_manifest
@@ -96,7 +96,8 @@ def finetune(
         if run.is_started:
             run.require_same(read_manifest(run.folder / "run.json", VERSION), inputs, settings)
             if run.model.exists():
-                log.info("%s is finished already.", run.folder)
+                if hardware.ranks.is_first:
+                    leave_finished(run)
                 return run
         if not (rows := fitted.rows(examples, labelled=True)):
             raise InputError(f"No row of {train} can be trained on.")
@@ -222,6 +223,7 @@ def _train(run: Run, tuning: Tuning, best: Best, rows: Sequence[Row], every_epoc
         validate_at=range(0, steps, runtime.validate_every or per_epoch) if every_epoch else (),
         save_every=runtime.save_every,
         save_last=False,
+        head_boost=tuning.head_boost,
     )
     trackers = start_trackers(
         runtime.trackers if best.hardware.ranks.is_first else [],

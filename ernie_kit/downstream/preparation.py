@@ -37,7 +37,11 @@ def fit_task(
     task = model.make_task(spec)
     task.check(examples := task.read(train, tuning.encoding, tuning.columns, tuning.header))
 
-    learned = task.fit(examples, tuning.kind) | {"links": tuning.links or _links(model, examples)}
+    learned = (
+        task.find_labels(examples, tuning.kind)
+        | task.fit(examples)
+        | {"links": tuning.links or _links(model, examples)}
+    )
     if aligned:
         chinese = any(HAN in kinds(to_codes(example.text)) for example in examples)
         learned["segmenters"] = tuning.segmenters or (installed_segmenters() if chinese else ["jieba"])

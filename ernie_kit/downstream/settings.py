@@ -17,6 +17,7 @@ class Tuning(Section):
     epochs: Count | None = None
     batch_size: Count | None = None
     lr: Amount | None = None
+    head_boost: float = Field(default=20.0, gt=0)
     max_length: Annotated[int, Field(ge=16)] | None = None
     warmup: Share = 0.1
     weight_decay: Amount = 0.01

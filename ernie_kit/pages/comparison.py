@@ -30,7 +30,8 @@ def comparison_tables(results: Mapping[str, Any]) -> list[Table]:
             ]
             for name, own in table["variants"].items()
         ]
-        title = f"{task}: {table['metric']} on {table['scored_on']}, {results['seeds']} seeds"
+        title = f"{task}: {table['metric']} on {table['rows']:,} {table['scored_on']} rows"
+        title += f", {results['seeds']} seeds"
         tables.append(
             Table(
                 title,

@@ -1,6 +1,5 @@
 """Pretraining a comparison's variants at equal tokens, with what they have in common done once."""
 
-import hashlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,14 +8,17 @@ from typing import Any
 from ernie_kit.config import Recipe, given
 from ernie_kit.corpus.preparation import build_store, prepared_store
 from ernie_kit.corpus.source import Source
+from ernie_kit.folders import digest_values
 from ernie_kit.study.design import CONTROL, Study
 from ernie_kit.training.entities import EntitySource
+from ernie_kit.training.inputs import Inputs
 from ernie_kit.training.pretraining import OPTIONS, plan_pretraining, pretrain, recipe_of
 from ernie_kit.training.run import Run
+from kg.errors import InputError
 
 
 def short_hash(*values: Any) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:10]
+    return digest_values(values)[:10]
 
 
 class Arms:
@@ -27,10 +29,17 @@ class Arms:
             include={"base", "scratch", "names", "graph", "titles", "steps", "batch_tokens"}
         )
         self._shared = study.set | given({OPTIONS[key]: value for key, value in named.items()})
-        recipes = [self._recipe(arm.variant or name, arm.set) for name, arm in study.variants.items()]
-        if any(recipe.fusion.layers for recipe in recipes):  # So that all see the same entities.
+        if study.names:  # So that all see the same entities, whether or not they fuse them.
             self._shared.setdefault("corpus.linker", "evidence")
         self._sources: dict[str, Source] = {}
+        shared = self._recipe(CONTROL, {}).training
+        for name, arm in study.variants.items():
+            recipe = self._recipe(arm.variant or name, arm.set)
+            if (recipe.training.steps, recipe.training.batch_tokens) != (shared.steps, shared.batch_tokens):
+                raise InputError(
+                    f"{name} sets its own steps or batch, but all variants train on equal tokens."
+                )
+            Inputs(recipe, out, self._source(recipe))
 
     def prepare(self) -> tuple[dict[str, Run], list[Callable[[], Run]]]:
         """Each arm's run, and the calls that train those. Arms that differ only in fine-tuning share one."""
@@ -59,19 +68,31 @@ class Arms:
     def _recipe(self, variant: str, keys: dict[str, Any]) -> Recipe:
         return recipe_of(variant, self._study.corpus, None, self._shared | keys, {})
 
+    def _source(self, recipe: Recipe) -> Source:
+        if (key := repr(recipe.corpus)) not in self._sources:
+            self._sources[key] = Source(recipe.corpus, self._study.base, self._out)
+        return self._sources[key]
+
     def _call(
         self, function: Callable[..., Any], variant: str, keys: dict[str, Any], folder: Path
     ) -> Callable[[], Any]:
         """The call, once its corpus is prepared and its graph embedded."""
         recipe = self._recipe(variant, keys)
-        name = short_hash(recipe.corpus)
         if not (store := prepared_store(recipe.corpus)):
-            source = self._sources.setdefault(name, Source(recipe.corpus, self._study.base, self._out))
+            source, runtime = self._source(recipe), recipe.runtime
             store = build_store(
-                source, self._out / "data" / name, recipe.runtime.workers, recipe.runtime.cluster
+                source, self._out / "data" / short_hash(source.fingerprint), runtime.workers, runtime.cluster
             )
-            if recipe.fusion.layers and recipe.corpus.graph and not recipe.fusion.vectors:
-                vectors = self._out / "vectors" / short_hash(recipe.fusion.transe, recipe.fusion.width)
-                EntitySource(recipe, source.knowledge.graph, None).embed(vectors)
+            if (
+                recipe.fusion.layers
+                and (graph := recipe.corpus.graph and source.knowledge.graph)
+                and not recipe.fusion.vectors
+            ):
+                vectors = (
+                    self._out
+                    / "vectors"
+                    / short_hash(graph.fingerprint, recipe.fusion.transe, recipe.fusion.width)
+                )
+                EntitySource(recipe, graph, None).embed(vectors)
                 keys = keys | {"fusion.vectors": str(vectors)}
         return partial(function, variant, store.folder, folder, overrides=self._shared | keys)

@@ -33,7 +33,12 @@ class TaskFiles(Section):
 
 
 def _as_arms(value: Any) -> Any:
-    value = dict.fromkeys(value) if isinstance(value, list) else value
+    if isinstance(value, list):
+        value = {
+            name: arm
+            for own in value
+            for name, arm in (own if isinstance(own, dict) else {str(own): {}}).items()
+        }
     return (
         {CONTROL: {}} | {name: arm or {} for name, arm in value.items()} if isinstance(value, dict) else value
     )
@@ -56,6 +61,7 @@ class Study(Section):
     variants: Annotated[dict[Label, Arm], BeforeValidator(_as_arms)]
     tasks: dict[Label, TaskFiles] = {}
     facts: Name | None = None
+    templates: Name | None = None
     seeds: int = Field(default=3, ge=1)
 
 
@@ -80,11 +86,9 @@ def read_study(path: Path) -> Study:
             raise InputError(
                 f"{path}: {name} names the task '{unknown.pop()}', which is not among the tasks."
             )
-        if fixed := {"training.steps", "training.batch_tokens"} & arm.set.keys():
-            raise InputError(f"{path}: {name} sets {fixed.pop()}, but all variants train on equal tokens.")
     tasks = {
         name: own.model_copy(update=located(own, ("train", "dev", "test")))
         for name, own in study.tasks.items()
     }
-    whole = located(study, ("base", "names", "graph", "titles", "facts"))
+    whole = located(study, ("base", "names", "graph", "titles", "facts", "templates"))
     return study.model_copy(update=whole | {"corpus": list(map(found, study.corpus)), "tasks": tasks})

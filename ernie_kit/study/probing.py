@@ -9,17 +9,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from ernie_kit.config import PathLike, Paths, parse_corpus_config
-from ernie_kit.corpus.columns import Columns
+from ernie_kit.config import CorpusConfig, PathLike, Paths, parse_corpus_config
 from ernie_kit.corpus.linkers import load_linker, saved_kind
 from ernie_kit.corpus.preparation import build_store, prepared_store
-from ernie_kit.corpus.records import read_records
 from ernie_kit.corpus.source import Source
 from ernie_kit.corpus.store import Split
 from ernie_kit.downstream.model import Model, load
 from ernie_kit.downstream.reading import ENTITY, Tokens, by_length
 from ernie_kit.model.feed import NO_ENTITY, to_device
 from ernie_kit.objectives.rows import Rows
+from ernie_kit.study.facts import Fact, read_facts
 from ernie_kit.text import marks
 from ernie_kit.training.run import Run
 from kg.errors import InputError
@@ -32,14 +31,6 @@ MOST_CLOZES = 10_000
 Cloze = tuple[Tokens, slice]
 """A row, and the answer's tokens in it."""
 
-_FACT = {
-    "subject": "sub_label|subject",
-    "relation": "relation|predicate_id",
-    "object": "obj_label|object",
-    "subject id": "sub_uri|subject_id",
-    "object id": "obj_uri|object_id",
-}
-
 
 def probe(
     model: PathLike,
@@ -49,6 +40,7 @@ def probe(
     facts: PathLike | None = None,
     templates: PathLike | None = None,
     graph: PathLike | None = None,
+    encoding: str = "utf-8",
     **options: Any,
 ) -> dict[str, dict[str, float]]:
     """Score entity cloze on held-out text, and `facts` if given. `options` are those of `load`.
@@ -63,25 +55,33 @@ def probe(
     figures = {}
     if corpus := corpus or (run.store_paths if recipe else ()):
         with tempfile.TemporaryDirectory() as scratch:
-            split = _held_out(loaded, corpus, names, Path(scratch), options.get("trust", ()))
+            split = _held_out(
+                loaded,
+                parse_corpus_config(corpus, {"names": names, "holdout": 0, "encoding": encoding}),
+                Path(scratch),
+                options.get("trust", ()),
+            )
             figures["entities"] = _score(loaded, _entity_clozes(loaded, split))
+        if not figures["entities"]["count"] and not facts:
+            raise InputError("The held-out text has no entity of several tokens. Give more text, or --names.")
     elif not facts:
         raise InputError("Give text that the model has not seen with --corpus, or facts with --facts.")
     if facts:
-        path = Path(facts).expanduser()
-        clozes, triples = _fact_clozes(loaded, path, Path(templates or path.with_name("templates.jsonl")))
+        clozes, triples = _fact_clozes(loaded, read_facts(facts, templates, encoding))
         figures["facts"] = _score(loaded, clozes)
-        if graph := graph or (recipe.corpus.graph if recipe else None):
-            known = _in_graph(triples, graph)
+        config = (
+            recipe.corpus
+            if recipe and not graph
+            else parse_corpus_config((), {"graph": graph, "encoding": encoding})
+        )
+        if config.graph:
+            known = _in_graph(triples, config)
             for name, flags in (("facts in the graph", known), ("facts not in the graph", ~known)):
                 figures[name] = _score(loaded, [clozes[index] for index in np.flatnonzero(flags)])
     return figures
 
 
-def _held_out(
-    model: Model, corpus: Paths, names: PathLike | None, scratch: Path, trust: Sequence[str]
-) -> Split:
-    config = parse_corpus_config(corpus, {"names": names, "holdout": 0})
+def _held_out(model: Model, config: CorpusConfig, scratch: Path, trust: Sequence[str]) -> Split:
     store = prepared_store(config)
     if store and store.fingerprint["tokenizer"] != model.reader.tokenizer.fingerprint:
         raise InputError(f"{store.folder} was prepared with another tokenizer than the model's.")
@@ -108,7 +108,7 @@ def _entity_clozes(model: Model, split: Split) -> list[Cloze]:
         (lengths(entities) > 1) & (lengths(around) > lengths(entities)) & (lengths(around) <= model.room)
     )
     if not len(usable):
-        raise InputError("The held-out text has no entity of several tokens. Give more text, or --names.")
+        return []
     usable = usable[:: -(-len(usable) // MOST_CLOZES)]
     rows = Rows.gather(split, model.reader.tokenizer, around[usable])
     linked = np.full_like(rows.ids, NO_ENTITY) if rows.entities is None else rows.entities
@@ -124,33 +124,10 @@ def _entity_clozes(model: Model, split: Split) -> list[Cloze]:
     return clozes
 
 
-def _fact_clozes(
-    model: Model, facts: Path, templates: Path
-) -> tuple[list[Cloze], list[tuple[str, str, str]]]:
+def _fact_clozes(model: Model, facts: Sequence[Fact]) -> tuple[list[Cloze], list[tuple[str, str, str]]]:
     """Only the subject is linked."""
-    if not templates.exists():
-        raise InputError(
-            f"{templates} is missing. Give --templates: a relation and its template on each row."
-        )
-    forms = {
-        r.text("relation"): r.text("template")
-        for r in read_records(templates, Columns({"relation": "predicate_id", "template": "pattern"}))
-    }
-    texts, links, answers, triples = [], [], [], []
-    for record in read_records(facts, Columns(_FACT)):
-        subject, relation, answer = (record.text(role) for role in ("subject", "relation", "object"))
-        form = forms.get(relation, "")
-        if not form.count("[X]") == form.count("[Y]") == 1:
-            raise record.error(f"{templates} has no template for {relation} with one [X] and one [Y]")
-        head, tail = (
-            record.text(f"{role} id" if f"{role} id" in record else role) for role in ("subject", "object")
-        )
-        at, blank = form.index("[X]"), form.index("[Y]")
-        at, blank = at + (len(answer) - 3) * (blank < at), blank + (len(subject) - 3) * (at < blank)
-        texts.append(subject.join(part.replace("[Y]", answer) for part in form.split("[X]")))
-        links.append([Mention(at, at + len(subject), head, 1.0)] if head != tail else [])
-        answers.append([(blank, blank + len(answer))])
-        triples.append((head, relation, tail))
+    texts, answers, triples = [f.text for f in facts], [[f.answer] for f in facts], [f.triple for f in facts]
+    links = [[Mention(*f.subject, f.triple[0], 1.0)] if f.triple[0] != f.triple[2] else [] for f in facts]
     read = model.reader.read(texts, links, answers)
     spans = (text.token_span(*own[0]) for text, own in zip(read, answers, strict=True))
     return [
@@ -158,9 +135,10 @@ def _fact_clozes(
     ], triples
 
 
-def _in_graph(triples: Sequence[tuple[str, str, str]], graph: PathLike) -> Flags:
+def _in_graph(triples: Sequence[tuple[str, str, str]], config: CorpusConfig) -> Flags:
     subjects = {head for head, _, _ in triples}
-    known = {triple for triple in read_graph(graph).labelled() if triple[0] in subjects}
+    graph = read_graph(config.graph, encoding=config.names_encoding or config.encoding, header=config.header)
+    known = {triple for triple in graph.labelled() if triple[0] in subjects}
     return np.array([triple in known for triple in triples])
 
 

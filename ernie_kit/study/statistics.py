@@ -18,15 +18,13 @@ def summarise(scores: Sequence[float], control: Sequence[float] | None) -> dict[
     if control is None:
         return summary
     difference = summary["mean"] - float(np.mean(control))
-    if len(scores) < 2:
-        return summary | {"difference": difference, "interval": None, "verdict": "one seed cannot tell"}
+    if len({*scores}) == len({*control}) == 1:  # One seed, or a file too small to tell seeds apart.
+        return summary | {"difference": difference, "interval": None, "verdict": "cannot tell"}
     variances = [float(np.var(own, ddof=1)) / len(own) for own in (scores, control)]
-    margin = 0.0
-    if total := sum(variances):
-        freedom = total**2 / sum(
-            v**2 / (len(own) - 1) for v, own in zip(variances, (scores, control), strict=True)
-        )
-        margin = float(stats.t.ppf(0.975, freedom)) * math.sqrt(total)
+    freedom = sum(variances) ** 2 / sum(
+        v**2 / (len(own) - 1) for v, own in zip(variances, (scores, control), strict=True)
+    )
+    margin = float(stats.t.ppf(0.975, freedom)) * math.sqrt(sum(variances))
     verdict = "noise" if abs(difference) <= margin else "better" if difference > 0 else "worse"
     return summary | {
         "difference": difference,

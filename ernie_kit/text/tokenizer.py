@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -13,6 +12,7 @@ import numpy as np
 import tokenizers
 from tokenizers.decoders import DecodeStream
 
+from ernie_kit.folders import digest_values
 from ernie_kit.text.encoding import Encoding
 from ernie_kit.text.pieces import GAP, split_pieces, text_starts
 from ernie_kit.text.segmenters import GROUP, Segmenter
@@ -122,7 +122,7 @@ class Tokenizer:
         probe = backend.normalizer.normalize_str("Éé") if backend.normalizer else ""
         rules[1] = re.sub(r"strip_accents=\w+", probe, rules[1])
         rules += [] if self.dictionary is None else [repr(self.dictionary)]
-        return hashlib.sha256(repr([rules, self.vocabulary]).encode()).hexdigest()
+        return digest_values([rules, self.vocabulary])
 
     @cached_property
     def _backend(self) -> tokenizers.Tokenizer:

@@ -37,7 +37,8 @@ if TYPE_CHECKING:
 class Inputs:
     """Building this checks all that is quick to check. The long work is in `store` and `network`."""
 
-    def __init__(self, recipe: Recipe, out: Path) -> None:
+    def __init__(self, recipe: Recipe, out: Path, source: Source | None = None) -> None:
+        """`source` is that of the recipe's corpus, if the caller has it."""
         if not recipe.corpus.paths:
             raise InputError("Name the text to train on with --corpus.")
         if not recipe.base and not recipe.scratch:
@@ -47,7 +48,7 @@ class Inputs:
             )
         self._base = Base(recipe.base) if recipe.base and not recipe.scratch else None
         self._recipe = recipe
-        self._corpus = prepared_store(recipe.corpus) or self._source(out)
+        self._corpus = prepared_store(recipe.corpus) or source or self._source(out)
         shape = self._base.shape if self._base else Shape.named(recipe.scratch or "", vocab_size=0)
         self.tokenizer = Tokenizer(self.pretrained)
         entries = len(self.tokenizer.vocabulary)

@@ -47,11 +47,12 @@ class Loop:
     save_every: int | None
     save_last: bool = True
     muon: bool = False
+    head_boost: float = 1.0
 
     def run(self, folder: Path, metrics: Metrics) -> None:
         """Train to the last step, from the newest checkpoint in `folder` if it has one."""
         steps, ranks = self.rates.steps, self.hardware.ranks
-        optimizer = Optimizer(self.network, self.weight_decay, self.muon)
+        optimizer = Optimizer(self.network, self.weight_decay, self.muon, self.head_boost)
         checkpoints = Checkpoints(folder, self.network, optimizer)
         if first := checkpoints.restore():
             log.info("Resuming after step %s.", f"{first:,}")

@@ -16,14 +16,21 @@ class Optimizer:
     With `muon`, the layers' matrices take Muon's steps (Jordan et al. 2024), scaled to the size of AdamW's.
     """
 
-    def __init__(self, network: nn.Module, weight_decay: float, muon: bool = False) -> None:
+    def __init__(
+        self, network: nn.Module, weight_decay: float, muon: bool = False, head_boost: float = 1.0
+    ) -> None:
+        """The objectives' and tasks' own heads learn `head_boost` times as fast as the rest."""
         self._named = dict(network.named_parameters())
-        decayed, plain, hidden = list[Tensor](), list[Tensor](), list[Tensor]()
+        kinds, hidden = dict[tuple[float, float], list[Tensor]](), []
         for name, parameter in self._named.items():
-            (plain if parameter.ndim < 2 else hidden if muon and ".layers." in name else decayed).append(
-                parameter
-            )
-        groups = [{"params": decayed, "weight_decay": weight_decay}, {"params": plain, "weight_decay": 0.0}]
+            if muon and ".layers." in name and parameter.ndim > 1:
+                hidden.append(parameter)
+            else:
+                kind = weight_decay * (parameter.ndim > 1), head_boost if name.startswith("heads.") else 1.0
+                kinds.setdefault(kind, []).append(parameter)
+        groups = [
+            {"params": own, "weight_decay": decay, "boost": boost} for (decay, boost), own in kinds.items()
+        ]
         self._parts: list[torch.optim.Optimizer] = [
             torch.optim.AdamW(groups, betas=(0.9, 0.98), eps=1e-6, fused=True)
         ]
@@ -35,7 +42,7 @@ class Optimizer:
     def step(self, rate: float) -> None:
         for part in self._parts:
             for group in part.param_groups:
-                group["lr"] = rate
+                group["lr"] = rate * group.get("boost", 1.0)
             part.step()
             part.zero_grad()
 

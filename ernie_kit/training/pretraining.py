@@ -28,7 +28,7 @@ from ernie_kit.training.loop import Loop
 from ernie_kit.training.metrics import Metrics, start_trackers, tracker_classes
 from ernie_kit.training.optimizer import Rates
 from ernie_kit.training.plan import Plan
-from ernie_kit.training.report import write_report
+from ernie_kit.training.report import leave_finished, write_report
 from ernie_kit.training.run import Run
 from ernie_kit.training.validation import validate, validation_batches
 from kg.errors import InputError
@@ -90,7 +90,8 @@ def pretrain(
             if not finished:
                 plan, network, untrained, at_once = _set_up(run, recipe, inputs, hardware)
         if finished:
-            log.info("%s is finished already.", run.folder)
+            if hardware.ranks.is_first:
+                leave_finished(run)
             return run
         _train(run, plan, network, at_once)
         if hardware.ranks.is_first:

@@ -1,6 +1,7 @@
 """A run's `report.html`, from what its folder holds."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,21 @@ from ernie_kit.folders import is_claimed
 from ernie_kit.model.pretrained import Base
 from ernie_kit.pages import write_page
 from ernie_kit.pages.charts import Chart, entity_map, line_chart
+from ernie_kit.progress import log
 from ernie_kit.text.tokenizer import Tokenizer
 from ernie_kit.training import samples
 from ernie_kit.training.metrics import Record
 from ernie_kit.training.run import Run
-from masking import strategies
+from masking import load_strategy, strategies
 
 DRAWN_ENTITIES = 300
+
+
+def leave_finished(run: Run) -> None:
+    """Only a report that is missing is written."""
+    log.info("%s is finished already.", run.folder)
+    if run.is_started and not (run.folder / "report.html").exists():
+        write_report(run)
 
 
 def write_report(run: Run) -> Path:
@@ -75,10 +84,10 @@ def _corpus(run: Run, store: Store) -> dict[str, Any]:
     )
     # A folder cannot make us import a module, so its own strategy and linker are not shown.
     passages, masked = samples.sample_passages(split), []
-    if hasattr(strategies, masking.strategy):
-        masked = [
-            samples.masked_sample(split, tokenizer, own, masking.load(), masking.rate) for own in passages
-        ]
+    names = [stage.strategy or masking.strategy for stage in run.recipe.stages]
+    if all(hasattr(strategies, name) for name in names):
+        used = cycle(masking.load() if name == masking.strategy else load_strategy(name) for name in names)
+        masked = [samples.masked_sample(split, tokenizer, own, next(used), masking.rate) for own in passages]
     coverage = store.coverage
     values: dict[str, Any] = {
         "coverage": f"{coverage.documents:,} documents and {coverage.tokens:,} tokens. Entities cover "

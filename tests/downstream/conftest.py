@@ -43,7 +43,12 @@ def rows():
 def tune(base, rows, write, tmp_path):
     def tune(task, train=None, out="tuned", model=base, **options):
         train = train or write(f"{task}.jsonl", rows(task))
-        settings = {"epochs": 1, "lr": 5e-3, "runtime": {"device": "cpu", "precision": "fp32"}} | options
+        settings = {
+            "epochs": 1,
+            "lr": 5e-3,
+            "head_boost": 1,
+            "runtime": {"device": "cpu", "precision": "fp32"},
+        } | options
         return ernie_kit.finetune(task, model, train, tmp_path / out, **settings)
 
     return tune

@@ -179,7 +179,7 @@ def test_a_character_a_line_gives_the_text_as_written_and_prose_is_no_conll(read
 )
 def test_the_kind_of_label_follows_from_the_file(read, write, labels, kind):
     examples = read("classify", write("a.jsonl", [{"text": "t", "label": label} for label in labels]))
-    assert TASKS["classify"](Spec(name="classify", max_length=9)).fit(examples, None)["kind"] == kind
+    assert TASKS["classify"](Spec(name="classify", max_length=9)).find_labels(examples, None)["kind"] == kind
 
 
 CELL = st.text('ab好, ;"\t\n', min_size=1, max_size=8).map(lambda text: f"x{text}x")

@@ -27,6 +27,7 @@ ROWS = [
 def study(write, base, graph):
     def study(**changes):
         write("rows.jsonl", ROWS)
+        write("other.jsonl", [ROWS[0] | {"labels": ["town"]}])
         values = {
             "corpus": str(sample.CORPUS),
             "names": str(sample.NAMES),
@@ -56,11 +57,13 @@ def study(write, base, graph):
 
 
 def test_variants_meet_the_control_at_equal_tokens_and_finished_work_is_reused(study, tmp_path, monkeypatch):
-    file, out = study(start={"training.steps": 2}), tmp_path / "out"
+    ernie_kit.compare(study(start={"training.steps": 2}, variants=[]), out := tmp_path / "out")
+    file = study(start={"training.steps": 2})
     results = ernie_kit.compare(file, out)
     assert list(results["variants"]) == ["bert", "ernie-thu", "unlinked"]
     assert len({own["tokens"] for own in results["variants"].values()}) == 1
     assert sorted(path.name for path in (out / "runs").iterdir()) == ["bert", "ernie-thu"]
+    assert len(list((out / "tasks/types/bert").iterdir())) == 2
     assert len(list((out / "data").iterdir())) == 1 and list(results["tasks"]) == [
         "types",
         "types, rows with a link",
@@ -70,7 +73,8 @@ def test_variants_meet_the_control_at_equal_tokens_and_finished_work_is_reused(s
 
     page = (out / "report.html").read_text("utf-8")
     monkeypatch.setattr(Loop, "step", None)
-    assert ernie_kit.compare(file, out) == results == json.loads((out / "results.json").read_text())
+    assert ernie_kit.compare(file, out) == results
+    assert json.loads((out / "results.json").read_text()) == results | {"version": 1}
     assert ernie_kit.report(out).read_text("utf-8") == page and "unlinked" in page
 
 
@@ -86,6 +90,13 @@ def test_variants_meet_the_control_at_equal_tokens_and_finished_work_is_reused(s
             "head and the tail",
         ),
         ({"tasks": {"a": {"task": "typing", "train": "rows.jsonl"}}}, "needs a `dev`"),
+        ({"variants": [{"ernie-1": {"set": {"training": {"steps": 9}}}}]}, "equal tokens"),
+        ({"variants": {"ernie-1": {"set": {"training.max_length": 4096}}}}, "more than the model's"),
+        (
+            {"tasks": {"a": {"task": "typing", "train": "rows.jsonl", "test": "other.jsonl"}}},
+            "'town' is not in",
+        ),
+        ({"facts": "rows.jsonl"}, "templates.jsonl is missing"),
         ({"names": "absent.txt"}, "does not exist"),
     ],
 )
@@ -102,7 +113,7 @@ def test_the_interval_is_welchs_and_a_difference_inside_it_is_noise():
     verdicts = [
         summarise(*pair)["verdict"] for pair in ((near, control), (far, control), (control, far), ([1], [0]))
     ]
-    assert verdicts == ["noise", "better", "worse", "one seed cannot tell"]
+    assert verdicts == ["noise", "better", "worse", "cannot tell"]
 
 
 @pytest.fixture

@@ -75,7 +75,7 @@ class Classify(Task):
         texts = iter(["text", "pair"])
         return [own for role in roles if (own := role or next(texts, ""))]
 
-    def fit(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
+    def find_labels(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
         golds = [example.gold for example in examples]
         numbers = [_number(gold) for gold in golds]
         typed = {gold for gold in golds if isinstance(gold, str)}

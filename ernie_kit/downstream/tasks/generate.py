@@ -50,7 +50,7 @@ class Generate(Task):
         text, gold = text_of(record, "text"), text_of(record, "label") if "label" in record else None
         return Example(record.place, text, links=links_of(record, text), gold=gold)
 
-    def fit(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
+    def fit(self, examples: Sequence[Example]) -> dict[str, Any]:
         sizes = np.diff(self.reader.tokenizer.encode(*(example.gold for example in examples)).text_bounds)
         return {"longest_output": min(max(int(sizes.max()), 1), self.spec.max_length // 2)}
 

@@ -29,13 +29,13 @@ class Marked(Classify):
     def guess(self, rows: list[list[str]]) -> Sequence[str]:
         return list(self.columns)
 
-    def fit(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
+    def fit(self, examples: Sequence[Example]) -> dict[str, Any]:
         tokenizer = self.reader.tokenizer
         known = [
             tokenizer.vocabulary.index(marker) for marker in self.markers if marker in tokenizer.vocabulary
         ]
         markers = [*known, tokenizer.mask_id, tokenizer.cls_id][: len(examples[0].marked)]
-        return super().fit(examples, kind) | {"markers": markers}
+        return {"markers": markers}
 
     def rows(self, examples: Sequence[Example], labelled: bool) -> list[Row]:
         texts, room = self.texts(examples), self.spec.max_length - 2 - 2 * len(self.spec.markers)
@@ -90,8 +90,8 @@ class Typing(Marked):
             [] if gold == "" else self.gold_of(record),
         )
 
-    def fit(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
-        return super().fit(examples, "multi")
+    def find_labels(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
+        return super().find_labels(examples, "multi")
 
 
 class Relation(Marked):
@@ -139,8 +139,8 @@ class Relation(Marked):
             record.place, text, None, tuple(span for span, _ in mentions), links, self.gold_of(record)
         )
 
-    def fit(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
-        return super().fit(examples, "single")
+    def find_labels(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
+        return super().find_labels(examples, "single")
 
     def score(self, examples: Sequence[Example], predictions: Sequence[Prediction]) -> dict[str, float]:
         """`f1` is micro-averaged without the null label, as for TACRED. FewRel's is `macro_f1`."""

@@ -68,7 +68,7 @@ class Span(Task):
         gold = answers and [answer for answer in answers if answer[0]]
         return Example(record.place, text, text_of(record, "pair"), links=links_of(record, text), gold=gold)
 
-    def fit(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
+    def fit(self, examples: Sequence[Example]) -> dict[str, Any]:
         sizes = np.diff(
             self.reader.tokenizer.encode("", *(e.gold[0][0] for e in examples if e.gold)).text_bounds
         )

@@ -77,7 +77,7 @@ class Tag(Task):
             record.place, text, links=links_of(record, text), gold=gold and [_trimmed(text, e) for e in gold]
         )
 
-    def fit(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
+    def find_labels(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
         if not (labels := sorted({label for example in examples for label in self.labels_of(example)})):
             raise InputError(
                 f"{examples[0].place} and every other row have no entity, so there is nothing to learn."

@@ -97,9 +97,13 @@ class Task(ABC):
 
     # Training
 
-    @abstractmethod
-    def fit(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
-        """The fields of the `Spec` that follow from the training examples."""
+    def find_labels(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
+        """The fields of the `Spec` that follow from the training examples alone."""
+        return {}
+
+    def fit(self, examples: Sequence[Example]) -> dict[str, Any]:
+        """Those that follow from them and the tokenizer."""
+        return {}
 
     def labels_of(self, example: Example) -> Iterable[str]:
         return ()
