@@ -15,4 +15,4 @@ tasks:
     task: relation
     train: $ERNIE_KIT_DATA/en/wiki80/train_0.1.txt.gz
     test: $ERNIE_KIT_DATA/en/wiki80/dev.txt.gz
-    finetune: {dev_every: 10, batch_size: 32, lr: 2.0e-4, epochs: 5}
+    finetune: {dev_every: 10, batch_size: 32, lr: 2.0e-4, epochs: 3}

@@ -1,9 +1,11 @@
 """The options that commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from kg.errors import InputError
 
 File = Annotated[str, Argument(help="Text, JSON lines, Parquet or WikiExtractor output.", metavar="FILE")]
 Corpus = Annotated[
@@ -46,6 +48,18 @@ Trust = Annotated[
     list[str] | None, Option(help="Let a file or a model run this code. Repeatable.", metavar="MODULE:OBJECT")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on stdout.")]
+
+
+def corpus_settings(assignments: list[str] | None, **named: Any) -> dict[str, Any]:
+    from ernie_kit.config import CorpusConfig, given, parse
+    from ernie_kit.recipes import parse_assignments
+
+    values = parse_assignments(assignments or [])
+    if foreign := [key for key in values if not key.startswith("corpus.")]:
+        raise InputError(f"--set {foreign[0]}: this command takes only corpus.* keys.")
+    settings = {key.removeprefix("corpus."): value for key, value in values.items()} | given(named)
+    parse(CorpusConfig, settings)
+    return settings
 
 
 def spread_corpus(arguments: list[str]) -> list[str]:

@@ -12,7 +12,8 @@ from ernie_kit.folders import digest_values
 from ernie_kit.study.design import CONTROL, Study
 from ernie_kit.training.entities import EntitySource
 from ernie_kit.training.inputs import Inputs
-from ernie_kit.training.pretraining import OPTIONS, plan_pretraining, pretrain, recipe_of
+from ernie_kit.training.pretraining import plan_pretraining, pretrain
+from ernie_kit.training.request import OPTIONS, recipe_of
 from ernie_kit.training.run import Run
 from kg.errors import InputError
 

@@ -10,54 +10,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ernie_kit.config import MaskingConfig, PathLike, Paths, Recipe, given
+from ernie_kit.config import PathLike, Paths, Recipe, given
 from ernie_kit.folders import atomic
 from ernie_kit.model.layer import Dropouts
 from ernie_kit.model.network import Network
 from ernie_kit.model.pretrained import save_pretrained, save_tokenizer
-from ernie_kit.objectives.schedule import GROUP
 from ernie_kit.progress import log
-from ernie_kit.recipes import load_recipe, require_named
 from ernie_kit.training import defaults
 from ernie_kit.training.card import write_card
-from ernie_kit.training.continuation import inherited_settings
 from ernie_kit.training.forgetting import forgetting_table
 from ernie_kit.training.hardware import Hardware, explained_faults
 from ernie_kit.training.inputs import Inputs
 from ernie_kit.training.loop import Loop
-from ernie_kit.training.metrics import Metrics, start_trackers, tracker_classes
+from ernie_kit.training.metrics import Metrics, start_trackers
 from ernie_kit.training.optimizer import Rates
 from ernie_kit.training.plan import Plan
 from ernie_kit.training.report import leave_finished, write_report
+from ernie_kit.training.request import recipe_of
 from ernie_kit.training.run import Run
 from ernie_kit.training.validation import validate, validation_batches
 from kg.errors import InputError
-from masking import load_plugin, load_strategy
-
-OPTIONS = {
-    "base": "base",
-    "scratch": "scratch",
-    "names": "corpus.names",
-    "graph": "corpus.graph",
-    "titles": "corpus.titles",
-    "vectors": "fusion.vectors",
-    "spacy": "corpus.spacy",
-    "relevance": "tasks.relevance",
-    "discourse": "tasks.discourse",
-    "dialogues": "tasks.dialogues",
-    "from_run": "from_run",
-    "encoding": "corpus.encoding",
-    "text_field": "corpus.text_field",
-    "steps": "training.steps",
-    "batch_tokens": "training.batch_tokens",
-    "max_length": "training.max_length",
-    "lr": "training.lr",
-    "seed": "training.seed",
-    "save_every": "runtime.save_every",
-    "workers": "runtime.workers",
-    "cluster": "runtime.cluster",
-}
-"""The recipe's keys that have an option of their own."""
 
 UNTRAINED = 0.9
 """An MLM head whose loss is above this share of a blind guess's, `log(vocabulary)`, has learned nothing."""
@@ -75,7 +47,7 @@ def pretrain(
     """Prepare the corpus, train the variant, and save the model in `out/model`.
 
     The same call resumes a stopped run, and leaves a finished one as it is. `config` is a YAML file of recipe
-    keys, `overrides` maps dotted keys to values, and `options` are those of `OPTIONS`; the later ones win.
+    keys, `overrides` maps dotted keys to values, and `options` are `request.OPTIONS`; later ones win.
     A `module:object` in a file runs only if the option `trust` lists it.
     """
     recipe = recipe_of(variant, corpus, config, overrides, options)
@@ -131,39 +103,6 @@ def make_plan(
     if run.is_started:
         recipe = run.resume(recipe, inputs.fingerprints)
     return Plan.make(recipe, inputs, inputs.store(scratch), Hardware.choose(recipe.runtime))
-
-
-def recipe_of(
-    variant: str,
-    corpus: Paths | None,
-    config: PathLike | None,
-    overrides: Mapping[str, Any] | None,
-    options: Mapping[str, Any],
-) -> Recipe:
-    if unknown := options.keys() - {"trust", *OPTIONS}:
-        raise InputError(f"There is no option '{unknown.pop()}'. The options are {', '.join(OPTIONS)}.")
-    keys = {OPTIONS[name]: value for name, value in options.items() if name in OPTIONS} | {
-        "corpus.paths": corpus or None
-    }
-    asked = {**(overrides or {}), **given(keys)}
-    recipe = load_recipe(variant, config, asked)
-    named = [asked, options.get("trust")]
-    require_named(recipe.model_dump(), named, config)
-    if recipe.from_run:
-        inherited = inherited_settings(Run(Path(recipe.from_run).expanduser()), asked)
-        require_named(inherited, named, recipe.from_run)
-        recipe = load_recipe(variant, config, asked, inherited)
-    # A misspelt name should fail now, and not after the corpus has been prepared.
-    recipe.masking.load()
-    for strategy in filter(None, (stage.strategy for stage in recipe.stages)):
-        load_strategy(strategy)
-    staged = {stage.strategy for stage in recipe.stages}
-    if not staged & {None, recipe.masking.strategy} and recipe.masking.strategy != MaskingConfig().strategy:
-        raise InputError(f"masking.strategy would do nothing: each stage of {variant} names its own.")
-    for name in [*recipe.objectives, *recipe.schedule.budgets]:
-        load_plugin(GROUP, name)
-    tracker_classes(recipe.runtime.trackers)
-    return recipe
 
 
 def _set_up(

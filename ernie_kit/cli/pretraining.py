@@ -1,0 +1,177 @@
+"""The commands that prepare a corpus and make a pretrained model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import ernie_kit
+from ernie_kit.cli import options
+from ernie_kit.cli.display import out as console
+from ernie_kit.cli.display import show
+from ernie_kit.cli.reporting import reported
+
+app = typer.Typer()
+
+
+@app.command()
+@reported
+def pretrain(
+    variant: Annotated[
+        str,
+        Argument(
+            help="ernie-1, ernie-2, ernie-thu, wobert, wonezha, bert (the control), or another of configs/."
+        ),
+    ],
+    out: options.Out,
+    corpus: options.Corpus = None,
+    base: options.OptionalBase = None,
+    scratch: Annotated[
+        str | None, Option(help="Start at random: tiny, mini, small, base or large.", metavar="SIZE")
+    ] = None,
+    names: options.Names = None,
+    graph: options.OptionalGraph = None,
+    titles: options.Titles = None,
+    vectors: options.Vectors = None,
+    spacy: options.Spacy = None,
+    relevance: Annotated[
+        Path | None, Option(help="Queries, titles and their labels.", metavar="FILE")
+    ] = None,
+    discourse: Annotated[
+        Path | None, Option(help="Sentence pairs and their markers.", metavar="FILE")
+    ] = None,
+    dialogues: Annotated[Path | None, Option(help="Lists of turns, as JSON.", metavar="FILE")] = None,
+    from_run: Annotated[
+        Path | None, Option("--from", help="A finished run, to teach it a new task.", metavar="RUN")
+    ] = None,
+    steps: Annotated[int | None, Option(help="Updates in all.")] = None,
+    batch_tokens: Annotated[int | None, Option(help="Tokens in a step.")] = None,
+    max_length: Annotated[int | None, Option(help="Tokens in a row, at most.")] = None,
+    lr: Annotated[float | None, Option(help="The peak learning rate.")] = None,
+    seed: Annotated[int | None, Option(help="Of the data order, the masks and the weights.")] = None,
+    save_every: Annotated[
+        int | None, Option(help="Steps between checkpoints.", show_default="10 minutes")
+    ] = None,
+    encoding: options.Encoding = None,
+    text_field: options.TextField = None,
+    workers: options.Workers = None,
+    cluster: options.Cluster = None,
+    config: Annotated[Path | None, Option(help="A YAML file of recipe keys.", metavar="FILE")] = None,
+    assignments: options.Set = None,
+    trust: options.Trust = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the plan, and train nothing.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Prepare a corpus, train on it, and save a model that `transformers` loads. Run it again to resume."""
+    from ernie_kit.recipes import parse_assignments
+
+    settings: dict[str, Any] = {
+        "base": base,
+        "scratch": scratch,
+        "names": names,
+        "graph": graph,
+        "titles": titles,
+        "vectors": vectors,
+        "spacy": spacy,
+        "relevance": relevance,
+        "discourse": discourse,
+        "dialogues": dialogues,
+        "from_run": from_run,
+        "steps": steps,
+        "batch_tokens": batch_tokens,
+        "max_length": max_length,
+        "lr": lr,
+        "seed": seed,
+        "save_every": save_every,
+        "encoding": encoding,
+        "text_field": text_field,
+        "workers": workers,
+        "cluster": cluster,
+        "config": config,
+        "trust": trust,
+        "overrides": parse_assignments(assignments or []),
+    }
+    if dry_run:
+        plan = ernie_kit.plan_pretraining(variant, corpus, out, **settings)
+        show(plan, plan.pop("summary"), as_json)
+    else:
+        run = ernie_kit.pretrain(variant, corpus, out, **settings)
+        show({"model": str(run.model)} | (run.metrics or [{}])[-1], run.describe(), as_json)
+
+
+@app.command()
+@reported
+def prepare(
+    corpus: options.Corpus,
+    out: options.Out,
+    base: options.OptionalBase = None,
+    names: options.Names = None,
+    graph: options.OptionalGraph = None,
+    titles: options.Titles = None,
+    spacy: options.Spacy = None,
+    encoding: options.Encoding = None,
+    text_field: options.TextField = None,
+    workers: options.Workers = None,
+    cluster: options.Cluster = None,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Tokenize and annotate a corpus once, for many runs. Without --base, learn a vocabulary from it."""
+    settings = options.corpus_settings(
+        assignments,
+        names=names,
+        graph=graph,
+        titles=titles,
+        spacy=spacy,
+        encoding=encoding,
+        text_field=text_field,
+    )
+    store = ernie_kit.prepare(corpus or [], out, base=base, workers=workers, cluster=cluster, **settings)
+    show(vars(store.coverage), f"{store.coverage.describe()}\nTrain on it with --corpus {out}", as_json)
+
+
+@app.command()
+@reported
+def vocab(
+    base: options.Base,
+    out: options.Out,
+    corpus: options.Corpus = None,
+    words: Annotated[int, Option(min=1, help="Entries to add.")] = 20_000,
+    names: options.Names = None,
+    encoding: options.Encoding = None,
+    text_field: options.TextField = None,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Give a character model Chinese words: those that save most in --corpus, or else jieba's commonest."""
+    settings = options.corpus_settings(
+        assignments, names=names, encoding=encoding, text_field=text_field, words=words
+    )
+    figures = ernie_kit.add_words(base, out, corpus=corpus or (), **settings)
+    before, after = figures["before"], figures["after"]
+    summary = (
+        f"Entries: {before['entries']:,} before, {after['entries']:,} after\n"
+        f"Tokens in the {figures['text']}: {before['tokens']:,} before, {after['tokens']:,} after\n"
+        f"Unknown tokens: {before['unknown']:.2%} before, {after['unknown']:.2%} after\n"
+        f"The new words are untrained. Go on with: ernie-kit pretrain wobert --base {out}"
+    )
+    show(figures, summary, as_json)
+
+
+@app.command("import")
+@reported
+def import_model(
+    checkpoint: Annotated[Path, Argument(help="The folder ernie_base.", metavar="FOLDER")],
+    vectors: Annotated[Path, Option(help="The folder kg_embed.", metavar="FOLDER")],
+    out: options.Out,
+    names: options.Names = None,
+    graph: options.OptionalGraph = None,
+    titles: options.Titles = None,
+    corpus: options.Corpus = None,
+) -> None:
+    """Turn Tsinghua ERNIE's released checkpoint and vectors into a model that reads raw text."""
+    ernie_kit.import_model(
+        checkpoint, vectors, out, names=names, graph=graph, titles=titles, corpus=corpus or ()
+    )
+    console.print(f"The model is in {out}")

@@ -1,0 +1,96 @@
+"""The commands that show what the tool makes of a text."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import ernie_kit
+from ernie_kit.cli import options
+from ernie_kit.cli.display import describe, show, show_lines, show_links, show_masks, show_tokens
+from ernie_kit.cli.reporting import reported
+
+app = typer.Typer()
+
+
+@app.command()
+@reported
+def tokenize(
+    file: options.File,
+    base: options.Base,
+    names: options.Names = None,
+    spacy: options.Spacy = None,
+    encoding: options.Encoding = None,
+    text_field: options.TextField = None,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show a file's tokens, words, entities and phrases."""
+    settings = options.corpus_settings(
+        assignments, names=names, spacy=spacy, encoding=encoding, text_field=text_field
+    )
+    (show_lines if as_json else show_tokens)(ernie_kit.tokenize(file, base=base, **settings))
+
+
+@app.command()
+@reported
+def mask(
+    file: options.File,
+    base: options.Base,
+    strategy: Annotated[
+        str, Option(help="basic, word, ngram, phrase, entity, knowledge, or a plugin.", metavar="NAME")
+    ] = "knowledge",
+    rate: Annotated[float, Option(help="The share of tokens to hide.")] = 0.15,
+    seed: Annotated[int, Option(help="Another seed draws another mask.")] = 0,
+    names: options.Names = None,
+    spacy: options.Spacy = None,
+    encoding: options.Encoding = None,
+    text_field: options.TextField = None,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show what a masking strategy hides in a file. --set also takes masking.options.NAME."""
+    from ernie_kit.recipes import parse_assignments
+
+    prefix = "masking.options."
+    own = parse_assignments(
+        item.removeprefix(prefix) for item in assignments or [] if item.startswith(prefix)
+    )
+    assignments = [item for item in assignments or [] if not item.startswith(prefix)]
+    settings = options.corpus_settings(
+        assignments, names=names, spacy=spacy, encoding=encoding, text_field=text_field
+    )
+    documents = ernie_kit.mask(
+        file, base=base, strategy=strategy, rate=rate, seed=seed, options=own, **settings
+    )
+    (show_lines if as_json else show_masks)(documents)
+
+
+@app.command()
+@reported
+def link(
+    file: options.File,
+    names: options.Names = None,
+    graph: options.OptionalGraph = None,
+    titles: options.Titles = None,
+    corpus: options.Corpus = None,
+    model: Annotated[
+        Path | None, Option(help="Use the linker saved in a model or store.", metavar="FOLDER")
+    ] = None,
+    gold: Annotated[bool, Option("--gold", help="Score the links against those that FILE holds.")] = False,
+    language: options.Language = None,
+    encoding: options.Encoding = None,
+    text_field: options.TextField = None,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find a graph's entities in a file. --corpus shows the linker how their names are used."""
+    knowledge = {"names": names, "graph": graph, "titles": titles, "language": language}
+    settings = options.corpus_settings(assignments, **knowledge, encoding=encoding, text_field=text_field)
+    if gold:
+        figures = ernie_kit.score_links(file, corpus=corpus or (), model=model, **settings)
+        show(figures, describe(figures), as_json)
+    else:
+        documents = ernie_kit.link(file, corpus=corpus or (), model=model, **settings)
+        (show_lines if as_json else show_links)(documents)
