@@ -102,7 +102,7 @@ class WordAttention(nn.Module):
 
 
 def word_peaks(weights: Tensor, word: Tensor, words: int) -> Tensor:
-    """[rows, segmenters, heads, keys, queries] to each word's largest weight, or 0 past the last word."""
+    """[rows, segmenters, heads, keys, queries] to each word's largest weight, or any past the last word."""
     *leading, keys, queries = weights.shape
     firsts = torch.searchsorted(
         word.contiguous(), torch.arange(words, device=word.device).repeat(*word.shape[:2], 1)
@@ -110,8 +110,8 @@ def word_peaks(weights: Tensor, word: Tensor, words: int) -> Tensor:
     offsets = firsts[:, :, None] + keys * torch.arange(weights[..., 0, 0].numel(), device=word.device).view(
         *leading, 1
     )
-    # On a GPU `embedding_bag` has no gradient in bf16.
-    table = weights.reshape(-1, queries).to(torch.promote_types(weights.dtype, torch.float32))
+    table = weights.reshape(-1, queries)
     every = torch.arange(len(table), device=word.device)
-    peaks = functional.embedding_bag(every, table, offsets.flatten(), mode="max")
-    return peaks.view(*leading, words, queries).to(weights.dtype)
+    # Mode 2 is the maximum, and the last output says where each is. Its own gradient is slow, and lacks bf16.
+    rows = torch.embedding_bag(table.detach(), every, offsets.flatten(), mode=2)[-1]
+    return table.gather(0, rows.clamp_(min=0)).view(*leading, words, queries)
