@@ -36,15 +36,14 @@ FILES = {
     "relation": ("en/wiki80/train_0.1.txt.gz", None, "en/wiki80/dev.txt.gz"),
     "generate": ("zh/csl/dev.tsv.gz", None, "zh/csl/test.tsv.gz"),
 }
-SST2_ROWS = 8000
 
 
-def files_of(task: str, out: Path) -> list[Path | None]:
+def files_of(task: str, out: Path, sst2_rows: int = 8000) -> list[Path | None]:
     """SST-2 is cut to its first rows. SQuAD's first 40 articles train for an epoch, and its last 8 test."""
     train, dev, test = (name and DATA / name for name in FILES[task])
     if task == "classify":
         for name, path in (("train", train), ("test", test)):
-            examples = TASKS[task](Spec(name=task, max_length=0)).read(path, "utf-8")[:SST2_ROWS]
+            examples = TASKS[task](Spec(name=task, max_length=0)).read(path, "utf-8")[:sst2_rows]
             (out / f"sst2-{name}.jsonl").write_text(
                 "".join(json.dumps({"text": e.text, "label": e.gold}) + "\n" for e in examples)
             )
@@ -89,7 +88,7 @@ def trivial(task: str, train: list, test: list) -> tuple[str, list[dict]]:
 def against_the_trainer(model: str, out: Path) -> None:
     import peers
 
-    (train, _, test), bf16, rows = files_of("classify", out), Hardware.choose(RuntimeConfig()).bf16, []
+    (train, _, test), bf16, rows = files_of("classify", out, 4000), Hardware.choose(RuntimeConfig()).bf16, []
 
     def ours(seed: int) -> float:
         settings = {"dev": test, "epochs": 1, "batch_size": 32, "lr": 8.5e-5, "head_boost": 1, "seed": seed}

@@ -84,7 +84,7 @@ def finetune(
     checked = (
         fitted.read(files["dev"], tuning.encoding, header=tuning.header)
         if dev
-        else examples[:SCORED_WITHOUT_DEV]
+        else examples[:: math.ceil(len(examples) / SCORED_WITHOUT_DEV)]
     )
     if every := not dev and tuning.dev_every:
         checked, examples = examples[::every], [own for row, own in enumerate(examples) if row % every]
