@@ -53,11 +53,15 @@ def mask(file: Path, base: str) -> object:
     collator = transformers.DataCollatorForLanguageModeling(
         tokenizer, whole_word_mask=True, return_tensors="np"
     )
-    encoded = tokenizer(
-        sorted(lines(file), key=len), return_offsets_mapping=True, return_special_tokens_mask=True
-    )
-    rows = [dict(zip(encoded, values, strict=True)) for values in zip(*encoded.values(), strict=True)]
-    return [collator(rows[at : at + 64]) for at in range(0, len(rows), 64)]
+    texts, batches = sorted(lines(file), key=len), []
+    for at in range(0, len(texts), 64):  # The collator does not pad offsets.
+        encoded = tokenizer(
+            texts[at : at + 64], padding=True, return_offsets_mapping=True, return_special_tokens_mask=True
+        )
+        batches.append(
+            collator([dict(zip(encoded, row, strict=True)) for row in zip(*encoded.values(), strict=True)])
+        )
+    return batches
 
 
 def classify(

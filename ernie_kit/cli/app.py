@@ -1,5 +1,6 @@
 """The `ernie-kit` command. Heavy imports wait inside the commands, so that `--help` is quick."""
 
+import gc
 import shutil
 import sys
 from pathlib import Path
@@ -52,4 +53,6 @@ def _program() -> str:
 
 
 def main() -> None:
+    # By default the collector walks torch's modules again and again while a text's lists are being made.
+    gc.set_threshold(200_000)
     app(args=options.spread_corpus(sys.argv[1:]), prog_name="ernie-kit")

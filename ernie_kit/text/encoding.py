@@ -1,13 +1,14 @@
 """Tokenized text, and the one mapping from character spans to tokens."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import sentencex
 
-from ernie_kit.text.pieces import GAP
+from ernie_kit.text.pieces import GAP, text_starts
 from kg.characters import CAPITAL, HAN, kinds, to_codes
 from masking.spans import Flags, Ints, Spans, lengths
 
@@ -31,6 +32,21 @@ class Encoding:
     """Whether a word opens or closes before each character, and at the end of `text`."""
     text_starts: Ints
     """Each text's first character."""
+
+    @classmethod
+    def join(cls, parts: Sequence["Encoding"]) -> "Encoding":
+        """As if their texts had been encoded together."""
+        placed = list(zip(parts, text_starts([part.text for part in parts]), strict=True))
+        gap = np.ones(len(GAP) - 1, dtype=bool)
+        return cls(
+            GAP.join(part.text for part in parts),
+            np.concatenate([part.ids for part in parts]),
+            np.concatenate([part.offsets + start for part, start in placed]),
+            np.concatenate([part.word_starts for part in parts]),
+            np.concatenate([part.breaks for part in parts]),
+            np.concatenate([edges for part in parts for edges in (gap, part.word_edges)][1:]),
+            np.concatenate([part.text_starts + start for part, start in placed]),
+        )
 
     def __len__(self) -> int:
         return len(self.ids)

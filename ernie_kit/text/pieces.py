@@ -1,8 +1,10 @@
 """Text to ids and offsets, as a `tokenizers` backend gives them."""
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from itertools import chain, count
 from typing import Any
 
@@ -10,14 +12,14 @@ import numpy as np
 import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers
 
-from kg.characters import HAN_CLASS
-from masking.spans import Ints, Spans, as_spans, lengths, positions
+from kg.characters import HAN_CLASS, HAN_RANGES, to_codes
+from masking.spans import Flags, Ints, Spans, as_spans
 
 GAP = "\n\n"
 """What stands between texts that are encoded together."""
 
 _SET_APART = rf" \t\n\r!-/:-@\[-`{{-~{HAN_CLASS}"
-_CHUNK = re.compile(rf"[^{_SET_APART}]+ ?|.", re.DOTALL)
+_RUN = re.compile(rf"[^{_SET_APART}]+")
 
 
 def text_starts(texts: Sequence[str]) -> Ints:
@@ -36,17 +38,40 @@ def split_pieces(backend: tokenizers.Tokenizer, texts: Sequence[str]) -> tuple[I
         )
     # BERT's pieces never cross a space, ASCII punctuation or a Chinese character. So the backend need only
     # see each distinct chunk between those once, which is several times faster than showing it the text.
-    chunks = _CHUNK.findall(GAP.join(texts))
-    distinct: dict[str, int] = defaultdict(count().__next__)
-    which = np.fromiter(map(distinct.__getitem__, chunks), dtype=np.int64, count=len(chunks))
+    starts, which, distinct = _chunks(GAP.join(texts))
     ids, offsets = _encode(backend, GAP.join(distinct))
     listed_at = text_starts([*distinct, ""])
     bounds = np.searchsorted(offsets[:, 0], listed_at)
-    own = np.stack([bounds[which], bounds[which + 1]], axis=1)
-    sizes = np.diff(listed_at)[which] - len(GAP)
-    shifts = np.repeat(np.cumsum(sizes) - sizes - listed_at[which], lengths(own))
-    pieces = positions(own)
-    return ids[pieces], offsets.take(pieces, axis=0) + shifts[:, None]
+    offsets -= np.repeat(listed_at[:-1], np.diff(bounds))[:, None]
+    counts = np.diff(bounds)[which]
+    pieces = np.repeat(bounds[1:][which] - np.cumsum(counts), counts) + np.arange(counts.sum())
+    offsets = offsets.take(pieces, axis=0)
+    offsets += np.repeat(starts, counts)[:, None]
+    return ids[pieces], offsets
+
+
+def _chunks(text: str) -> tuple[Ints, Ints, list[str]]:
+    """Where each chunk starts, which of the distinct ones it is, and those. Only runs need strings."""
+    codes = to_codes(text)
+    apart = _apart_table()[codes]
+    starts = np.flatnonzero((apart | np.diff(apart, prepend=True)) & (codes != ord(" ")))
+    which, lone = codes[starts].astype(np.int64), apart[starts]
+    seen = np.zeros(which.max(initial=0) + 1, dtype=bool)
+    seen[which] = True
+    seen &= _apart_table()[: len(seen)]
+    which = (np.cumsum(seen) - 1)[which]
+    runs: dict[str, int] = defaultdict(count(int(seen.sum())).__next__)
+    which[~lone] = np.fromiter(map(runs.__getitem__, _RUN.findall(text)), dtype=np.int64)
+    return starts, which, [*map(chr, np.flatnonzero(seen).tolist()), *runs]
+
+
+@cache
+def _apart_table() -> Flags:
+    table = np.zeros(sys.maxunicode + 1, dtype=bool)
+    table[to_codes(_RUN.sub("", "".join(map(chr, range(128)))))] = True
+    for first, last in HAN_RANGES:
+        table[first : last + 1] = True
+    return table
 
 
 def _encode(backend: tokenizers.Tokenizer, text: str, start: int = 0) -> tuple[Ints, Spans]:

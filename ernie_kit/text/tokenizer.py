@@ -6,6 +6,7 @@ import copy
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +27,9 @@ from masking.spans import Ints, Spans, as_spans
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
+
+GROUP_CHARACTERS = 250_000
+"""Texts are encoded in groups of this size, whose arrays stay in the cache and need no fresh pages."""
 
 _SPACED_HAN = re.compile(f" [{HAN_CLASS}]")
 
@@ -81,6 +85,12 @@ class Tokenizer:
 
         `apart` lists characters of the joined texts before which a word token must not run on.
         """
+        cuts = np.flatnonzero(np.diff(text_starts(texts) // GROUP_CHARACTERS)) + 1
+        if apart is not None or not len(cuts):
+            return self._encode(texts, apart)
+        return Encoding.join([self._encode(texts[a:b], None) for a, b in pairwise([0, *cuts, len(texts)])])
+
+    def _encode(self, texts: Sequence[str], apart: Ints | None) -> Encoding:
         ids, offsets = split_pieces(self._backend, texts)
         if self.dictionary is None:
             return self._find_words(texts, ids, offsets)

@@ -148,3 +148,10 @@ def test_words_equal_the_jieba_packages_on_real_text(data, tokenizer):
     text = "".join(document.text for document in read_documents(data / "zh/zhwiki_2019/wiki_01.gz"))
     text = "，".join(re.findall("[一-鿕]+", text[:60_000]))
     assert words(tokenizer.encode(text)) == jieba.lcut(text, HMM=False)
+
+
+def test_encoding_in_groups_changes_nothing(tokenizer, texts, monkeypatch):
+    whole = tokenizer.encode(*texts, "", "a")
+    monkeypatch.setattr("ernie_kit.text.tokenizer.GROUP_CHARACTERS", 100)
+    for name, value in vars(tokenizer.encode(*texts, "", "a")).items():
+        assert np.array_equal(value, getattr(whole, name)), name
