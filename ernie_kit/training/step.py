@@ -31,6 +31,11 @@ class Gradients:
     ) -> None:
         self._hardware, self._weights, self._at_once = hardware, weights, at_once
         self._losses: Any = hardware.ranks.spread(_Losses(network))
+        # On a CPU, a fresh dense gradient for the whole vocabulary can cost more than a step of short rows.
+        # So the rows in use are added into one that is kept. DDP needs dense ones.
+        self._tokens = network.encoder.embeddings.tokens
+        self._tokens.sparse = hardware.is_cpu and hardware.ranks.count == 1
+        self._kept = torch.empty_like(self._tokens.weight) if self._tokens.sparse else None
 
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
         """Leave the batch's gradients in the network, and return its losses."""
@@ -43,6 +48,8 @@ class Gradients:
             [[1 / count for count in counts], [self._weights[n] for n in batch.targets]]
         )
         means = torch.zeros_like(scales)
+        if self._kept is not None and self._tokens.weight.requires_grad:
+            self._tokens.weight.grad = self._kept.zero_()
         for part in parts:
             with self._losses.no_sync() if ranks.count > 1 and part is not parts[-1] else nullcontext():
                 with self._hardware.autocast():
