@@ -70,7 +70,7 @@ class Sequences:
 
     def __call__(self, qkv: Tensor, rate: float) -> Tensor:
         if self.ranks is None:
-            if not self.reach and qkv.shape[-1] in (16, 32, 64) and kernels.suit(qkv):
+            if not self.reach and qkv.shape[-1] <= 64 and kernels.suit(qkv):
                 from ernie_kit.model.kernels.attention import Attend
 
                 context: Tensor = Attend.apply(qkv, self.bounds, self.longest, rate)

@@ -53,15 +53,14 @@ def test_dropout_keys_keep_the_rate_with_no_pattern_in_rows_columns_or_squares()
 
 
 @needs_triton
-@pytest.mark.parametrize(("size", "rate"), [(64, 0.0), (64, 0.1), (16, 0.3)])
+@pytest.mark.parametrize(("size", "rate"), [(64, 0.0), (64, 0.1), (25, 0.3)])
 def test_attention(size, rate):
     lengths = [1, 200, 64, 5]
     qkv = random(sum(lengths), 3, 2, size)
 
     def plain():
-        keys, contexts = draw_keys(4 * 512, DEVICE).view(2, 2, -1), []
-        for part, cell in zip(qkv.float().split(lengths), [0, 64, 320, 448], strict=True):
-            own = keys[..., cell : cell + len(part)]
+        keys, contexts = draw_keys(4 * len(qkv), DEVICE).view(2, 2, -1), []
+        for part, own in zip(qkv.float().split(lengths), keys.split(lengths, 2), strict=True):
             query, key, value = part.permute(1, 2, 0, 3)
             contexts.append(
                 ((query @ key.mT / size**0.5).softmax(-1) * kept(*own, rate) @ value).transpose(0, 1)
