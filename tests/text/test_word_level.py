@@ -159,7 +159,7 @@ def test_the_released_vocabulary_gives_woberts_ids_on_all_of_zhwiki(data, name):
         if tokens(tokenizer, line) != list(woberts_rule(line, vocabulary, jieba))
     ]
     # The differences that docs/words.md lists: jieba's entries with Latin letters, and invisible characters.
-    assert all(re.search("江南style|c#|[a-z][\u00ad\u200b-\u200f][a-z]", line.lower()) for line in differing)
+    assert all(re.search("江南style|c#|[a-z][\u00ad\u200b-\u200f]+[a-z]", line.lower()) for line in differing)
     assert len(differing) <= 3
 
 
