@@ -6,10 +6,10 @@ titles: $ERNIE_KIT_DATA/en/wikidata/titles.tsv.gz
 facts: $ERNIE_KIT_DATA/en/facts/facts.jsonl.gz
 base: google-bert/bert-base-uncased
 scratch: small
-start: {training.steps: 3000, training.lr: 7.0e-4, training.optimizer: muon}
-steps: 1200
+start: {training.steps: 2000, training.lr: 7.0e-4, training.optimizer: muon}
+steps: 600
 batch_tokens: 32768
-set: {training.max_length: 128, training.lr: 3.0e-4, runtime.validate_every: 400}
+set: {training.max_length: 128, training.lr: 3.0e-4, runtime.validate_every: 600}
 seeds: 3
 variants:
   ngram: {variant: bert, set: {masking.strategy: ngram}}
@@ -29,10 +29,10 @@ tasks:
     task: relation
     train: $ERNIE_KIT_DATA/en/wiki80/train_0.1.txt.gz
     test: $ERNIE_KIT_DATA/en/wiki80/dev.txt.gz
-    finetune: {dev_every: 10, batch_size: 64, lr: 2.0e-4, epochs: 10}
+    finetune: {dev_every: 10, batch_size: 64, lr: 2.0e-4, epochs: 8}
   Open Entity:
     task: typing
     train: $ERNIE_KIT_DATA/en/open_entity/train.json.gz
     dev: $ERNIE_KIT_DATA/en/open_entity/dev.json.gz
     test: $ERNIE_KIT_DATA/en/open_entity/test.json.gz
-    finetune: {batch_size: 64, lr: 2.0e-4, epochs: 10}
+    finetune: {batch_size: 64, lr: 2.0e-4, epochs: 8}
