@@ -70,14 +70,10 @@ def main() -> None:
         rows = []
         for task, metric in (("classify", "accuracy"), ("tag", "f1"), ("span", "f1")):
             settings = once | {"epochs": 1, "lr": 1e-4, "batch_size": 8 if task == "span" else 16}
-            pair = (
-                scores(task, base, "plain", **settings),
-                scores(task, base, "aligned", word_attention=True, **settings),
-            )
-            rows.append(
-                [SLICES[task][0][0].split("/")[0], metric, *(f"{100 * own[metric]:.1f}" for own in pair)]
-            )
-        table(["Data", "Metric", "Plain", "Word-aligned attention"], rows)
+            kinds = {"plain": {}, "aligned": {"word_attention": True}, "random": {"segmenters": ["random"]}}
+            found = [scores(task, base, name, **settings, **own)[metric] for name, own in kinds.items()]
+            rows.append([SLICES[task][0][0].split("/")[0], metric, *(f"{100 * own:.1f}" for own in found)])
+        table(["Data", "Metric", "Plain", "Word-aligned attention", "Random words"], rows)
     if "generation" in options.parts:
         if not (out / "words").exists():
             ernie_kit.add_words(base, out / "words")
