@@ -14,8 +14,9 @@ from rich.console import Console
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from ernie_kit.corpus.preview import Masked, Pairs, Tokenized
+    from ernie_kit.corpus.preview import Masked, Tokenized
     from ernie_kit.knowledge.linking import Linked
+    from masking import Selection
 
 STYLES = {
     "entity": "black on bright_magenta",
@@ -78,7 +79,7 @@ def show_lines(documents: Iterable[Any]) -> None:
         line = orjson.dumps(
             document if isinstance(document, dict) else vars(document),
             default=lambda row: row._asdict(),
-            option=orjson.OPT_APPEND_NEWLINE,
+            option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY,
         )
         for character in "\x85\u2028\u2029":  # These end a line for some readers of JSON lines.
             line = line.replace(character.encode(), b"\\u%04x" % ord(character))
@@ -112,14 +113,17 @@ def show_masks(documents: Iterable[Masked]) -> None:
     hidden: Counter[str] = Counter()
     tokens = 0
     for document in documents:
-        out.print(_highlight(Text(_printable(document.text)), document.offsets, document.levels), end="\n\n")
+        out.print(
+            _highlight(Text(_printable(document.text)), document.offsets.tolist(), document.levels),
+            end="\n\n",
+        )
         tokens += len(document.ids)
         hidden.update({level: sum(b - a for a, b in spans) for level, spans in document.levels.items()})
     shares = [_legend(level) + f" {count / max(tokens, 1):.1%}" for level, count in hidden.items()]
     out.print(Text(f"Hidden, of {tokens:,} tokens: ") + Text(", ").join(shares))
 
 
-def _highlight(text: Text, offsets: Pairs, levels: dict[str, Pairs]) -> Text:
+def _highlight(text: Text, offsets: list[list[int]], levels: Selection) -> Text:
     spans = sorted(
         (offsets[a][0], offsets[b - 1][1], level) for level, pairs in levels.items() for a, b in pairs
     )

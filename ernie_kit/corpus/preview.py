@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -15,34 +15,32 @@ from ernie_kit.text.annotator import Annotation
 from ernie_kit.text.marks import SENTENCE_START, TEXT, WORD_START, has, to_stream
 from kg.errors import InputError
 from masking import Selection
-from masking.spans import Spans, positions, runs
+from masking.spans import Ints, Spans, positions, runs
 from masking.stream import selected_spans
 
 GROUP_CHARACTERS = 4_000_000
 """Read at a time. Collocations are mined from the first group."""
 
-Pairs = list[list[int]]
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tokenized:
     """One document, without special tokens. Offsets count characters; the other spans count tokens."""
 
     text: str
     tokens: list[str]
-    ids: list[int]
-    offsets: Pairs
-    word_ids: list[int]
-    sentences: Pairs
-    entities: Pairs
-    phrases: Pairs
+    ids: Ints
+    offsets: Spans
+    word_ids: Ints
+    sentences: Spans
+    entities: Spans
+    phrases: Spans
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Masked(Tokenized):
-    masked: list[int] = field(default_factory=list)
+    masked: Ints
     """The target tokens."""
-    levels: dict[str, Pairs] = field(default_factory=dict)
+    levels: Selection
     """The same, as the spans that each level chose."""
 
 
@@ -89,8 +87,7 @@ def mask(
             chosen: Selection = {
                 level: _within(spans, start, start + len(document.ids)) for level, spans in ordered.items()
             }
-            levels = {level: spans.tolist() for level, spans in chosen.items()}
-            yield Masked(**vars(document), masked=positions(selected_spans(chosen)).tolist(), levels=levels)
+            yield Masked(**vars(document), masked=positions(selected_spans(chosen)), levels=chosen)
 
 
 def _annotations(source: Source) -> Iterator[Annotation]:
@@ -106,24 +103,26 @@ def _annotations(source: Source) -> Iterator[Annotation]:
 
 def _documents(source: Source, annotation: Annotation) -> Iterator[Tokenized]:
     encoding, marks = annotation.encoding, annotation.marks
-    vocabulary = source.annotator.tokenizer.vocabulary
+    vocabulary = np.array(source.annotator.tokenizer.vocabulary, object)
     stream = to_stream(encoding.ids, marks)
     sentences = runs(has(marks, SENTENCE_START), has(marks, TEXT))
     for (first, end), start, text in zip(
         pairwise(encoding.text_bounds), encoding.text_starts, encoding.texts, strict=True
     ):
-        ids = encoding.ids[first:end].tolist()
+        ids = encoding.ids[first:end]
         yield Tokenized(
             text=text,
-            tokens=[vocabulary[token] for token in ids],
+            tokens=vocabulary[ids].tolist(),
             ids=ids,
-            offsets=(encoding.offsets[first:end] - start).tolist(),
-            word_ids=(np.cumsum(has(marks[first:end], WORD_START)) - 1).tolist(),
-            sentences=_within(sentences, first, end).tolist(),
-            entities=_within(stream.entities, first, end).tolist(),
-            phrases=_within(stream.phrases, first, end).tolist(),
+            offsets=np.ascontiguousarray(encoding.offsets[first:end] - start),
+            word_ids=np.cumsum(has(marks[first:end], WORD_START)) - 1,
+            sentences=_within(sentences, first, end),
+            entities=_within(stream.entities, first, end),
+            phrases=_within(stream.phrases, first, end),
         )
 
 
 def _within(spans: Spans, first: int, end: int) -> Spans:
-    return spans[bisect_left(spans[:, 0], first) : bisect_left(spans[:, 0], end)] - first
+    return np.ascontiguousarray(
+        spans[bisect_left(spans[:, 0], first) : bisect_left(spans[:, 0], end)] - first
+    )

@@ -5,9 +5,8 @@ from itertools import cycle
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from ernie_kit.model.attention import Grid, Sequences
+from ernie_kit.model.attention import Sequences
 from ernie_kit.model.dense_attention import dense_attention
 from ernie_kit.model.feed import Feed, to_device
 from ernie_kit.model.network import Network
@@ -19,7 +18,10 @@ class Cache:
 
     def __init__(self, network: Network, sources: Feed, beams: int, steps: int) -> None:
         self._encoder, self._reach, device = network.encoder, network.shape.relative_reach, network.device
-        self._grid = Grid.of(sources.lengths.tolist(), device)
+        owners = np.repeat(np.arange(len(sources.lengths)), sources.lengths)
+        self._cells = to_device(np.stack([owners, np.arange(len(owners)) - sources.starts[owners]]), device)
+        """Each source token's row, and its place there."""
+        self._shape = len(sources.lengths), beams
         self._sequences = Sequences(sources.lengths.tolist(), device, self._reach)
         self._beams, self._steps, self._width = beams, steps, int(sources.lengths.max())
         self._layers: list[Tensor] = []
@@ -46,8 +48,10 @@ class Cache:
         self._done += 1
 
     def _remember(self, qkv: Tensor, rate: float) -> Tensor:
-        padded = self._grid.pad(qkv[:, 1:]).permute(2, 0, 3, 1, 4)
-        self._layers.append(functional.pad(padded, (0, 0, 0, self._steps)).repeat_interleave(self._beams, 1))
+        *_, heads, size = qkv.shape
+        layer = qkv.new_zeros(2, *self._shape, heads, self._width + self._steps, size)
+        layer[:, self._cells[0], :, :, self._cells[1]] = qkv[:, 1:, None]
+        self._layers.append(layer.flatten(1, 2))
         return self._sequences(qkv, rate)
 
     def _attend(self, qkv: Tensor, rate: float) -> Tensor:
