@@ -1,6 +1,7 @@
 """Several segmenters' words, aligned to tokens by their offsets."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from functools import cache
 from itertools import chain, pairwise, repeat
 
@@ -29,11 +30,18 @@ def word_bits(encoding: Encoding, segmenters: Sequence[str]) -> Ints:
 def _cut_in_parallel(name: str, text: str) -> Sequence[str]:
     if name == "jieba" or len(text) < 3 * PART:  # Those take less time than a worker's start.
         return _cut(name, text)
-    import loky
-
     cuts = sorted({text.find(" ", at) % (len(text) + 1) for at in range(PART, len(text), PART)})
     parts = [text[start:end] for start, end in pairwise([0, *cuts, len(text)]) if start < end]
-    return list(chain.from_iterable(loky.get_reusable_executor().map(_cut, repeat(name), parts)))
+    return list(chain.from_iterable(_pool(name).map(_cut, repeat(name), parts)))
+
+
+@cache
+def _pool(name: str) -> Executor:
+    """Each segmenter has its own: loky takes a second model in a worker for a leak. Idle workers exit."""
+    import loky
+
+    pool: Executor = loky.ProcessPoolExecutor(timeout=10)
+    return pool
 
 
 def _cut(name: str, text: str) -> Sequence[str]:
