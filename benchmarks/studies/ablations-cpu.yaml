@@ -6,7 +6,12 @@ titles: $ERNIE_KIT_DATA/en/wikidata/titles.tsv.gz
 base: sentence-transformers/all-MiniLM-L6-v2
 steps: 500
 batch_tokens: 2048
-set: {training.max_length: 128, training.lr: 3.0e-4, training.validation_tokens: 20000, runtime.validate_every: 500}
+set:
+  training.max_length: 128
+  training.lr: 3.0e-4
+  training.validation_tokens: 20000
+  runtime.validate_every: 500
+  fusion.transe: {epochs: 8}
 seeds: 3
 variants:
   ernie-thu:
