@@ -44,7 +44,6 @@ def step_seconds(
     if loop:
         layer = network.word_attention
         layer.forward = lambda states, feed, wanted: looped(layer, states, feed)[wanted]
-        batches = batches[:1]
     gradients = Gradients(network, hardware, {"task": 1}, hardware.fit(network, RuntimeConfig(), 0, 512))
     optimizer, turns = Optimizer(network, 0.01), cycle(batches)
 

@@ -1,4 +1,4 @@
-# Which part of graph fusion gains, and n-gram masking, at half the size of english-cpu.yaml.
+# Whether fusion gains by its entity input, at half the size of english-cpu.yaml.
 corpus: $ERNIE_KIT_DATA/en/wiki_featured
 graph: $ERNIE_KIT_DATA/en/wikidata/triples.tsv.gz
 names: $ERNIE_KIT_DATA/en/wikidata/names.tsv.gz
@@ -15,9 +15,7 @@ set:
 seeds: 3
 variants:
   ernie-thu:
-  thu without dEA: {variant: ernie-thu, set: {objectives.dea: 0}}
   thu without entity input: {variant: ernie-thu, finetune: {links: none}}
-  ngram: {variant: bert, set: {masking.strategy: ngram}}
 tasks:
   Wiki80:
     task: relation
