@@ -95,6 +95,8 @@ def define(name: str, folder: Path, large: bool) -> Feature:
     import peers
 
     import ernie_kit
+    from ernie_kit.config import RuntimeConfig
+    from ernie_kit.training.hardware import Hardware
     from kg.names import read_names
 
     zh, en, out = folder / "zh", folder / "en", Path(tempfile.mkdtemp(dir=folder))
@@ -119,7 +121,14 @@ def define(name: str, folder: Path, large: bool) -> Feature:
         )
         python = partial(ernie_kit.finetune, name, SMALL, file, out, dev=file, epochs=1, batch_size=32)
         peer = (
-            partial(peers.classify, file, file, SMALL, bf16=True, sampling="group_by_length")
+            partial(
+                peers.classify,
+                file,
+                file,
+                SMALL,
+                bf16=Hardware.choose(RuntimeConfig()).bf16,
+                sampling="group_by_length",
+            )
             if name == "classify"
             else None
         )
