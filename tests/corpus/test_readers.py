@@ -31,13 +31,13 @@ def parquet(**columns):
         ("a.txt", PLAIN),
         ("语料 1.txt", "\ufeff\r\n一行。\r\nTwo.\r\n\u3000\r\n\r\n三"),
         ("a.txt", PLAIN.replace("\n", "\r")),
-        ("a.txt.gz", gzip.compress(PLAIN.encode())),
+        ("a.txt.gz", gzip.compress(PLAIN.encode(), mtime=0)),
         ("a.txt.bz2", bz2.compress(PLAIN.encode())),
         ("a.jsonl.xz", lzma.compress(RECORDS.encode())),
         ("wiki_00", "\ufeff" + RECORDS),
         ("wiki_00", '<doc id="1" title="a">\n一行。\nTwo.\n\n</doc>\n\n<doc id="2">\n三\n</doc>\n'),
         ("a.parquet", parquet(id=[1, 2], text=TEXTS)),
-        ("a.parquet.gz", gzip.compress(parquet(text=TEXTS))),
+        ("a.parquet.gz", gzip.compress(parquet(text=TEXTS), mtime=0)),
     ],
 )
 def test_each_format_gives_the_same_documents(write, name, content):
@@ -100,11 +100,11 @@ def test_records_may_give_spans_and_another_field(write):
         ("a.parquet", parquet(body=["a"]), "no 'text' field, only body"),
         ("a.parquet", "text", "as Parquet"),
         ("a.txt.xz", lzma.compress(b"text")[:20] + b"damaged" * 9, "Cannot read"),
-        ("a.CSV.GZ", gzip.compress(b"id,text"), r"cannot be \.csv"),
+        ("a.CSV.GZ", gzip.compress(b"id,text", mtime=0), r"cannot be \.csv"),
         ("a.csv", "id,text\n1,a", r"cannot be \.csv"),
         ("a.txt", "中文".encode("gbk"), r"a\.txt is not utf-8.* --encoding gb18030"),
         ("a.txt", "text".encode("utf-16"), r"a\.txt is not utf-8"),
-        ("a.txt.gz", gzip.compress(b"text " * 99)[:-12], "Cannot read"),
+        ("a.txt.gz", gzip.compress(b"text " * 99, mtime=0)[:-12], "Cannot read"),
     ],
 )
 def test_bad_input_names_the_file_and_the_cause(write, name, content, message):

@@ -22,7 +22,7 @@ def triples(source, **options):
     ("name", "content"),
     [
         ("a.tsv", TSV),
-        ("a.txt.gz", gzip.compress(TSV.encode())),
+        ("a.txt.gz", gzip.compress(TSV.encode(), mtime=0)),
         ("a.tsv", "\ufeff里昂\t in\tFrance\u3000\t\r\rParis\tcapital of\tFrance\r里昂\tin\tFrance"),
         ("a.csv", "Head,Relation,Tail\r\n" + TSV.replace("\t", ",")),
         ("a.csv", "My graph\n\n头实体;关系;尾实体\n" + TSV.replace("\t", ";")),

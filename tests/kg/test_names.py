@@ -20,7 +20,7 @@ KEYED = {"Q1": ["Boston", "Boston, MA"], "Q2": ["300"]}
         ("a.txt", "北京,12\nNew York,3\n", PLAIN),
         ("a.txt", "My places\n\nTerm\tCount\n北京\t12\nNew York\t\n", PLAIN),
         ("a.csv", "词频;词语\n12;北京\n3;New York\n", PLAIN),
-        ("a.txt.gz", gzip.compress("北京\nNew York\n".encode()), PLAIN),
+        ("a.txt.gz", gzip.compress("北京\nNew York\n".encode(), mtime=0), PLAIN),
         ("a.tsv", "Q1\tBoston\tBoston, MA\nQ2\t300\n", KEYED),
         ("a.csv", 'ID,Name,Alias\nQ1,Boston,"Boston, MA"\nQ2,300,\n', KEYED),
         ("a.txt", "name,type\n北京,city\nNew York,city\n", PLAIN),
