@@ -1,4 +1,4 @@
-# Whether fusion gains by its entity input, at half the size of english-cpu.yaml.
+# Which part of graph fusion gains, at half the size of english-cpu.yaml.
 corpus: $ERNIE_KIT_DATA/en/wiki_featured
 graph: $ERNIE_KIT_DATA/en/wikidata/triples.tsv.gz
 names: $ERNIE_KIT_DATA/en/wikidata/names.tsv.gz
@@ -15,6 +15,7 @@ set:
 seeds: 3
 variants:
   ernie-thu:
+  thu without dEA: {variant: ernie-thu, set: {objectives.dea: 0}}
   thu without entity input: {variant: ernie-thu, finetune: {links: none}}
 tasks:
   Wiki80:
