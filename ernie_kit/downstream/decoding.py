@@ -19,7 +19,7 @@ class Cache:
     def __init__(self, network: Network, sources: Feed, beams: int, steps: int) -> None:
         self._encoder, self._reach, device = network.encoder, network.shape.relative_reach, network.device
         owners = np.repeat(np.arange(len(sources.lengths)), sources.lengths)
-        self._cells = to_device(np.stack([owners, np.arange(len(owners)) - sources.starts[owners]]), device)
+        self._cells = to_device(np.stack([owners, sources.positions]), device)
         """Each source token's row, and its place there."""
         self._shape = len(sources.lengths), beams
         self._sequences = Sequences(sources.lengths.tolist(), device, self._reach)
