@@ -10,14 +10,11 @@ from kg.errors import InputError
 BOM = "\ufeff"
 LONGEST_LINE = 200_000_000
 """Characters: sixty times War and Peace. A line is held in memory whole."""
-_ENCODING_ADVICE = (
-    "Name its encoding, such as --encoding gb18030 for Chinese saved on Windows. If only the names file "
-    "differs, use --set corpus.names_encoding=…"
-)
+ENCODING_ADVICE = "Name its encoding, such as --encoding gb18030 for Chinese saved on Windows."
 
 
 def read_lines(
-    path: Path, encoding: str = "utf-8", longest: int = LONGEST_LINE, advice: str = _ENCODING_ADVICE
+    path: Path, encoding: str = "utf-8", longest: int = LONGEST_LINE, advice: str = ENCODING_ADVICE
 ) -> Iterator[str]:
     """The file's lines without their ends, which may be LF, CRLF or CR."""
     try:

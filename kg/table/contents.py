@@ -1,0 +1,175 @@
+"""A table that has been opened, and what is known of it beforehand."""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kg.errors import InputError
+from kg.files import ENCODING_ADVICE
+
+SAMPLE_ROWS = 1000
+"""So many rows suggest how a table is written. A later row that does not fit that reading is refused."""
+
+log = logging.getLogger("ernie_kit.files")
+
+Cells = list[str]
+
+
+class Row(NamedTuple):
+    number: int
+    """Of the row's first line in a text file, or of the row itself in any other file. It counts from 1."""
+    cells: Cells
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    """The user's settings for a file. `None` leaves a matter to the reader."""
+
+    encoding: str = "utf-8"
+    header: bool | None = None
+    delimiter: str | None = None
+    """One of `kg.table.delimited.DIALECTS`."""
+    # The messages name the options with which the user gives these settings.
+    encoding_advice: str = ENCODING_ADVICE
+    header_option: str = "--header or --no-header"
+    delimiter_option: str = "--delimiter"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expectation:
+    """What a caller knows of its kind of table."""
+
+    is_header: Callable[[Cells, Sequence[Cells]], bool] = lambda cells, below: False
+    """Whether a row names the columns, given a sample of the rows below it."""
+    fewest_columns: int = 1
+    """With 1, a line of a file that is not named `.csv` may be one cell, whatever commas it holds."""
+    is_table: Callable[[Sequence[Cells]], bool] = lambda rows: False
+    """Whether such lines are columns after all, given a sample of them cut at one delimiter."""
+    spaces: bool = False
+    """Whether spaces may part the columns of a file that has no other delimiter."""
+
+
+class Table:
+    """Call either `rows` or `records`, and only once: both go on reading the open file."""
+
+    def __init__(
+        self, path: Path, form: str, unit: str, columns: list[str], values: Iterable[tuple[int, Any]]
+    ) -> None:
+        """A value is a list of cells, an object with named fields, or a bare JSON value."""
+        self.path = path
+        self.form = form
+        """The format in words, such as `CSV`."""
+        self.unit = unit
+        """What a row's number counts: `line`, `row` or `item`."""
+        self.columns = columns
+        """The names in the header, or the fields of the first objects. Empty if the columns have no names."""
+        self.count = 0
+        """The rows that have been read so far."""
+        remaining = iter(values)
+        self._head = list(islice(remaining, SAMPLE_ROWS))
+        self._values = chain(self._head, remaining)
+
+    @property
+    def sample(self) -> list[Cells]:
+        """The cells of the first rows."""
+        return [self._cells(value) for _, value in self._head]
+
+    @property
+    def width(self) -> int:
+        """The columns in the header, or else the commonest number of cells in the first rows."""
+        return len(self.columns) or commonest_width(self.sample)
+
+    def rows(self) -> Iterator[Row]:
+        """Each row's cells as stripped text. Under a header a row has a cell for every column.
+
+        A row of a text file can have more cells than the header, or than the other rows. The caller decides
+        whether that is a fault. Only a table of one column has blank rows, each with one empty cell.
+        """
+        for number, value in self._values:
+            self.count += 1
+            yield Row(number, self._cells(value))
+
+    def records(self) -> Iterator[tuple[int, Any]]:
+        """Each row's number and value, with the types of JSON and Parquet kept.
+
+        Under a header the value is a dict, and a row with more cells than the header is refused.
+        """
+        for number, value in self._values:
+            self.count += 1
+            if self.columns and isinstance(value, list):
+                self.require_width(Row(number, value), len(self.columns))
+                value = dict(zip(self.columns, self._cells(value), strict=True))
+            yield number, value
+
+    def place(self, number: int) -> str:
+        return f"{self.path}, {self.unit} {number}"
+
+    def require_width(self, row: Row, width: int) -> None:
+        if len(row.cells) > width:
+            raise InputError(
+                f"{self.place(row.number)} has more cells than the table has columns: {len(row.cells)}, and "
+                f"not {width}. Put a cell that holds the delimiter in quotes."
+            )
+
+    def show_columns(self) -> str:
+        """The columns for a message: their names, or else each one's number and first cell."""
+        if self.columns:
+            return ", ".join(name or "(no name)" for name in self.columns)
+        first = self._cells(self._head[0][1]) if self._head else []
+        return ", ".join(f"{number} ({shortened(cell)!r})" for number, cell in enumerate(first, 1))
+
+    def report(self, *details: str) -> None:
+        """Tell the user in one line how the file was read. Call it after the last row."""
+        header = "named columns" if self.columns else "no header"
+        report_reading(self.path, f"{self.form}, {self.count:,} rows, {header}", *details)
+
+    def _cells(self, value: Any) -> Cells:
+        if isinstance(value, dict):
+            return [as_text(value.get(name)) for name in self.columns]
+        if not isinstance(value, list):
+            return [as_text(value)]
+        cells = value if isinstance(value, TextCells) else list(map(as_text, value))
+        return cells + [""] * (len(self.columns) - len(cells)) if len(cells) < len(self.columns) else cells
+
+
+class TextCells(list[str]):
+    """Cells that are stripped text already."""
+
+    __slots__ = ()
+
+
+def trimmed(cells: Iterable[str]) -> Cells:
+    """The cells stripped, and without the empty ones at the end."""
+    kept = TextCells(map(str.strip, cells))
+    while kept and not kept[-1]:
+        kept.pop()
+    return kept
+
+
+def report_reading(path: Path, *details: str) -> None:
+    """The one line that says how a file was read. Readers of formats that are not tables call it too."""
+    log.info("Read %s: %s.", path.name, "; ".join(filter(None, details)))
+
+
+def as_text(value: Any) -> str:
+    """A value as a cell would show it. A list or an object is written as JSON."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return "" if value is None else str(value)
+
+
+def commonest_width(rows: Sequence[Cells]) -> int:
+    """A tie goes to the wider rows, since a row loses the empty cells at its end."""
+    counts = Counter(map(len, rows))
+    return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def shortened(text: str, most: int = 30) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -1,0 +1,198 @@
+"""Tables in text files: finding the delimiter, and cutting the lines into cells."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice, tee
+from pathlib import Path
+
+from kg.errors import InputError
+from kg.files import LONGEST_LINE, format_suffix
+from kg.table.contents import SAMPLE_ROWS, Cells, Expectation, Row, Table, TableOptions, TextCells, trimmed
+from kg.table.headers import find_header, table_of_rows
+
+
+@dataclass(frozen=True)
+class Dialect:
+    form: str
+    delimiter: str | None
+    quoted: bool
+    """Whether cells are quoted as RFC 4180 says. If not, a quote is text like any other character."""
+
+
+DIALECTS = {
+    "tab": Dialect("TSV", "\t", quoted=False),
+    "quoted-tab": Dialect("TSV", "\t", quoted=True),
+    "comma": Dialect("CSV", ",", quoted=True),
+    "semicolon": Dialect("CSV with semicolons", ";", quoted=True),
+    "pipe": Dialect("cells between pipes", "|", quoted=True),
+    "double-pipe": Dialect("cells between double pipes", "||", quoted=False),
+    "space": Dialect("cells between spaces", " ", quoted=True),
+    "none": Dialect("a text a line", None, quoted=False),
+}
+_BY_CHARACTER = {dialect.delimiter: name for name, dialect in reversed(DIALECTS.items())} | {"\\t": "tab"}
+_QUOTED_TSV_CELL = re.compile(r'(?<![^\t\n])"(?:[^"]++|"")*+"(?![^\t\n])')
+_EXCEL_HINT = re.compile(r"sep=([,;|\t])")
+
+
+def read(
+    path: Path, head: list[str], lines: Iterator[str], options: TableOptions, expected: Expectation
+) -> Table:
+    """`head` is a copy of the first `lines`."""
+    given = options.delimiter
+    if head and (hint := _EXCEL_HINT.fullmatch(head[0])):
+        given = given or hint[1]
+        lines = chain([""], islice(lines, 1, None))
+    name = _BY_CHARACTER.get(given, given) if given else _guess_dialect(path, head, options, expected)
+    if name not in DIALECTS:
+        raise InputError(f"{options.delimiter_option} {given}: choose from {', '.join(DIALECTS)}.")
+    if name == "tab" and not options.delimiter:
+        rows = _tsv_rows(path, lines, options)
+    else:
+        rows = _rows(path, lines, DIALECTS[name], options)
+    return table_of_rows(path, DIALECTS[name].form, "line", rows, options, expected)
+
+
+def _guess_dialect(path: Path, head: list[str], options: TableOptions, expected: Expectation) -> str:
+    """The dialect with the best evidence: a known header, then rows of one width, then rows of several cells.
+
+    Running text is full of commas. So where a line may be one cell, commas need more evidence than a width.
+    """
+    is_csv = format_suffix(path) == ".csv"
+    filled = [line for line in head if line.strip()]
+    has_tabs = any("\t" in line.strip() for line in filled)
+    if has_tabs and not is_csv:
+        return "tab"
+    uncommented = [line for line in filled if not line.startswith("#")]
+    if uncommented and not is_csv and all("||" in line for line in uncommented):
+        return "double-pipe"
+
+    evidence = {}
+    for name in ("tab", "comma", "semicolon", "pipe"):
+        headed, rows = _try_dialect(path, head, name, options, expected)
+        widths = {len(cells) for cells in rows}
+        if not widths or min(widths) < max(expected.fewest_columns, 2):
+            evidence[name] = 3 if headed else 0
+        elif headed or is_csv or expected.fewest_columns > 1 or expected.is_table(rows):
+            evidence[name] = 3 if headed else 2 if len(widths) == 1 else 1
+        else:
+            evidence[name] = 0
+    best = [name for name in evidence if evidence[name] == max(evidence.values()) > 0]
+    if len(best) > 1:
+        raise InputError(
+            f"{path} can be cut into columns at each {' or at each '.join(best)}. "
+            f"Say which with {options.delimiter_option}, such as {best[0]}."
+        )
+    if best:
+        return best[0]
+    if not is_csv and expected.fewest_columns == 1:
+        return "none"
+    # No dialect fits every row. The commonest one lets the caller name the row that is at fault.
+    marks = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
+    counts = {name: sum(mark in line for line in filled) for name, mark in marks.items()}
+    commonest = max(counts, key=lambda name: counts[name])
+    if 2 * counts[commonest] > len(filled):
+        return commonest
+    return "comma" if is_csv else "space" if expected.spaces else "none"
+
+
+def _try_dialect(
+    path: Path, head: list[str], name: str, options: TableOptions, expected: Expectation
+) -> tuple[bool, list[Cells]]:
+    """Whether the first lines have a header of several columns in this dialect, and their rows."""
+    rows: list[Cells] = []
+    try:
+        rows += (cells for _, cells in _parse(head, DIALECTS[name]))
+    except csv.Error as error:
+        if len(head) < SAMPLE_ROWS or "end of data" not in str(error):
+            rows = rows[
+                :2
+            ]  # A header can still show the dialect. The whole reading then names the bad quote.
+    sample = list(map(trimmed, rows))
+    columns, first = find_header(sample, None if options.header else options.header, expected)
+    if not columns and options.header:
+        first = max(find_header(sample, True, expected)[1] - 1, 0)
+    return len(columns) > 1, [cells for cells in rows[first:] if any(map(str.strip, cells))]
+
+
+def _rows(
+    path: Path, lines: Iterable[str], dialect: Dialect, options: TableOptions, skipped: int = 0
+) -> Iterator[Row]:
+    """`skipped` lines came before these."""
+    number = 0
+    try:
+        for number, cells in _parse(lines, dialect):
+            is_one_empty_cell = dialect.quoted and cells == [""]  # It was saved as two quotes.
+            yield Row(skipped + number, TextCells(cells) if is_one_empty_cell else trimmed(cells))
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {skipped + number + 1} or soon after: {error}. Check its quotes. If they are part "
+            f"of the text, save the file with tabs and use {options.delimiter_option} tab."
+        ) from error
+
+
+def _parse(lines: Iterable[str], dialect: Dialect) -> Iterator[tuple[int, Cells]]:
+    """The number of each row's first line, and its cells."""
+    if not dialect.quoted:
+        for number, line in enumerate(lines, 1):
+            yield number, line.split(dialect.delimiter) if dialect.delimiter else [line]
+        return
+    assert dialect.delimiter
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    reader = csv.reader(_with_ends(lines), delimiter=dialect.delimiter, skipinitialspace=True, strict=True)
+    number = 1
+    for cells in reader:
+        yield number, cells
+        number = reader.line_num + 1
+
+
+def _with_ends(lines: Iterable[str]) -> Iterator[str]:
+    """The parser needs the line ends inside a quoted cell, and takes no space after a closing quote."""
+    inside_quotes = False
+    for line in lines:
+        inside_quotes ^= line.count('"') % 2 == 1
+        yield (line if inside_quotes else line.rstrip(" ")) + "\n"
+
+
+def _tsv_rows(path: Path, lines: Iterator[str], options: TableOptions) -> Iterator[Row]:
+    """Some programs quote the cells of a TSV file, and others leave quotes as text: `"Weird Al" Yankovic`.
+
+    Both readings are the same up to the first quote. The lines from there on show which one fits.
+    """
+    number = 0
+    for number, line in enumerate(lines):
+        if '"' in line:
+            ahead, rest = tee(chain([line], lines))
+            name = "quoted-tab" if _is_quoted_tsv(path, ahead, number, options) else "tab"
+            del ahead  # It would hold on to every line that `rest` reads.
+            yield from _rows(path, rest, DIALECTS[name], options, skipped=number)
+            return
+        yield Row(number + 1, trimmed(line.split("\t")))
+
+
+def _is_quoted_tsv(path: Path, lines: Iterator[str], skipped: int, options: TableOptions) -> bool:
+    """Whether every quote is one that a CSV writer would have put there, and for a reason."""
+    window = list(islice(lines, SAMPLE_ROWS))
+    quotes = sum(line.count('"') for line in window)
+    while quotes % 2 and len(window) < 10 * SAMPLE_ROWS and (line := next(lines, None)) is not None:
+        window.append(line)
+        quotes += line.count('"')
+    text = "\n".join(line.rstrip(" ") for line in window)
+    cells = [cell[1:-1] for cell in _QUOTED_TSV_CELL.findall(text)]
+    outside = _QUOTED_TSV_CELL.sub("\0", text)
+    if '"' in outside:
+        return False
+    rows = [row for row in outside.split("\n") if row.strip()]
+    all_quoted = all("\0" in row for row in rows) and (len(rows) > 1 or not skipped) and len(rows) >= skipped
+    if (all_quoted and len(cells) > 1) or any('"' in cell for cell in cells):
+        return True
+    if any("\t" in cell and "\n" in cell for cell in cells):
+        raise InputError(
+            f"{path}, from line {skipped + 1}: a quote that opens on one line and closes on another may hold "
+            f"one cell, or be part of two texts. Use {options.delimiter_option} quoted-tab for the first, "
+            "or tab for the second."
+        )
+    # Excel also quotes each cell that holds a comma.
+    reasons = "\t\n" if "," in outside else "\t\n,"
+    return all_quoted or any(reason in cell for cell in cells for reason in reasons)
