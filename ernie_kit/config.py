@@ -30,8 +30,13 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | os.PathLike) else value
 
 
+def _as_optional_list(value: Any) -> Any:
+    return _as_list(value or [])
+
+
 Name = Annotated[str, BeforeValidator(_as_text)]
 Names = Annotated[list[Name], BeforeValidator(_as_list)]
+OptionalNames = Annotated[list[Name], BeforeValidator(_as_optional_list)]
 Count = Annotated[int, Field(ge=1)]
 Amount = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -55,7 +60,7 @@ class Section(BaseModel):
 
 class CorpusConfig(Section):
     paths: Names = []
-    names: Name | None = None
+    names: OptionalNames = []
     graph: Name | None = None
     titles: Name | None = None
     language: str = "en"

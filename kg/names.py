@@ -1,11 +1,13 @@
 """Names files."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote
 
 from kg.errors import InputError
 from kg.files import format_suffix, read_lines
+from kg.table import TableOptions
 from kg.tables import Row, column_roles, split_rows, take_header, write_rows
 
 Names = dict[str, list[str]]
@@ -21,13 +23,22 @@ _COUNT = re.compile(r"\d[\d.,]*([eE][+-]?\d+)?")
 _WIKIDATA_ID = re.compile(r"[QP]\d+")
 
 
-def read_names(path: Path, encoding: str = "utf-8") -> Names:
+def read_names_files(paths: Iterable[Path], options: TableOptions | None = None) -> Names:
+    """The names of several files as one list. An entity that is in several has the names of all."""
+    merged: Names = {}
+    for path in paths:
+        for entity, names in read_names(path, options=options).items():
+            merged[entity] = list(dict.fromkeys(merged[entity] + names)) if entity in merged else names
+    return merged
+
+
+def read_names(path: Path, encoding: str = "utf-8", options: TableOptions | None = None) -> Names:
     """Read one name a line, `id<TAB>name<TAB>alias…` or `name<TAB>count`.
 
     The form is decided for the whole file, since `Q131390<TAB>300` names a film. A header decides it
     outright. Without ids, a name is its own id.
     """
-    lines = list(read_lines(path, encoding))
+    lines = list(read_lines(path.expanduser(), options.encoding if options else encoding))
     columns, below = take_header(
         split_rows(path, lines, _delimiter(path, list(filter(str.strip, lines)))), _header
     )

@@ -17,7 +17,8 @@ _BASE = Option(help="A model on the Hugging Face hub, or a folder.", metavar="MO
 Base = Annotated[str, _BASE]
 OptionalBase = Annotated[str | None, _BASE]
 Names = Annotated[
-    Path | None, Option(help="One name a line, id<TAB>name<TAB>alias… or name<TAB>count.", metavar="FILE")
+    list[Path] | None,
+    Option(help="One name a line, id<TAB>name<TAB>alias…, or a dictionary. Repeatable.", metavar="FILE"),
 ]
 _GRAPH = Option(
     help="TSV, CSV, N-Triples, Turtle, GraphML, a Wikidata dump, or an OpenKE folder.", metavar="PATH"

@@ -26,7 +26,8 @@ from kg.formats import read_graph
 from kg.function_words import is_distinctive
 from kg.graph import Graph
 from kg.linking.contract import Knowledge, Linker
-from kg.names import Names, read_names
+from kg.names import Names, read_names_files
+from kg.table import TableOptions
 from kg.titles import read_titles
 from masking import load_plugin
 
@@ -61,10 +62,10 @@ class Source:
     ) -> None:
         """`graph` stands in for that of the config, and a saved `linker` for one that it would build."""
         self.config, self._base, self._graph, self._linker = config, base, graph, linker
-        others = (out, config.names, config.graph, config.titles)
+        others = (out, *config.names, config.graph, config.titles)
         self.files = corpus_files(config.paths, exclude=[Path(path) for path in others if path])
         self._encoding = config.names_encoding or config.encoding
-        self._named = read_names(Path(config.names).expanduser(), self._encoding) if config.names else None
+        self._named = read_names_files(map(Path, config.names), TableOptions(encoding=self._encoding)) or None
         self.names = all_names(self._named or {})
 
     def documents(self, file: Path) -> Iterator[Document]:
@@ -117,7 +118,7 @@ class Source:
             raise InputError("Linking needs --names or --graph.")
         if graph and self._named and self._named.keys().isdisjoint(graph.entities):
             raise InputError(
-                f"No id of {config.names} (such as '{next(iter(self._named))}') is an entity of the graph "
+                f"No id of {', '.join(config.names)} (such as '{next(iter(self._named))}') is an entity of the graph "
                 f"(such as '{graph.entities[0]}'). Give id<TAB>name lines with the graph's ids."
             )
         titles = read_titles(Path(config.titles).expanduser(), self._encoding) if config.titles else None

@@ -23,7 +23,7 @@ def import_model(
     vectors: PathLike,
     out: PathLike,
     *,
-    names: PathLike | None = None,
+    names: Paths | None = None,
     graph: PathLike | None = None,
     titles: PathLike | None = None,
     corpus: Paths = (),
