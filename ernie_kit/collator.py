@@ -20,9 +20,10 @@ from ernie_kit.text.document import Document
 from ernie_kit.text.marks import Marks, to_stream
 from ernie_kit.text.tokenizer import Tokenizer
 from kg.errors import InputError
-from kg.names import read_names
-from masking import Stream, corrupt
+from kg.names import read_names_files
+from masking import Selection, Stream, corrupt
 from masking.spans import Ints, as_spans, runs
+from masking.stream import selected_spans
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -43,20 +44,25 @@ class MaskingCollator:
         tokenizer: PreTrainedTokenizerBase,
         strategy: str = "knowledge",
         *,
-        names: PathLike | Iterable[str] = (),
+        names: PathLike | Iterable[PathLike] = (),
         corpus: Iterable[str] = (),
         spacy: str | None = None,
         rate: float = 0.15,
         options: Mapping[str, Any] | None = None,
         pad_to_multiple_of: int | None = None,
     ) -> None:
-        """`names` is a names file or a list. Phrases are mined from the first texts of `corpus`."""
+        """`names` is a names file, or a list in which a `Path` is a file and a string is a name.
+
+        Phrases are mined from the first texts of `corpus`.
+        """
         if isinstance(corpus, str):
             raise InputError("`corpus` takes the texts themselves, such as dataset['text'], and not a path.")
         self.tokenizer, self._multiple = tokenizer, pad_to_multiple_of
         self._masking = parse(MaskingConfig, {"strategy": strategy, "rate": rate, "options": options or {}})
         self._strategy = self._masking.load()
-        listed = all_names(read_names(Path(names))) if isinstance(names, str | os.PathLike) else list(names)
+        items = [Path(names)] if isinstance(names, str | os.PathLike) else list(names)
+        files = [Path(item) for item in items if not isinstance(item, str)]
+        listed = [item for item in items if isinstance(item, str)] + all_names(read_names_files(files))
         self._annotator = Annotator(Tokenizer(tokenizer, names=listed), names=listed, spacy=spacy)
 
         sample = next(in_groups(map(Document, corpus), 20_000 if spacy else GROUP_CHARACTERS), [Document("")])
@@ -86,7 +92,7 @@ class MaskingCollator:
         stream = to_stream(ids.ravel(), self._mark(ids, batch["attention_mask"].numpy()))
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
         tokenizer = self._annotator.tokenizer
-        selection = self._strategy(stream, self._masking.rate, rng)
+        selection = self._select(stream, rng)
         corrupted, targets = corrupt(
             stream, selection, rng, mask_id=tokenizer.mask_id, replacements=tokenizer.ordinary_ids
         )
@@ -96,6 +102,15 @@ class MaskingCollator:
             "input_ids": torch.from_numpy(corrupted).view(ids.shape),
             "labels": torch.from_numpy(labels).view(ids.shape),
         }
+
+    def _select(self, stream: Stream, rng: np.random.Generator) -> Selection:
+        """The mean loss of no targets is NaN, so a draw that hides nothing is repeated at a higher rate."""
+        rate = self._masking.rate
+        selection = self._strategy(stream, rate, rng)
+        while rate < 1 and not len(selected_spans(selection)):
+            rate = min(2 * rate, 1.0)
+            selection = self._strategy(stream, rate, rng)
+        return selection
 
     def _mark(self, ids: Ints, attended: Ints) -> Marks:
         """Marks for the flattened rows. Each run of tokens between special ones is a text."""

@@ -4,6 +4,17 @@ import torch
 
 from kg.errors import InputError
 
+_AMD_WITH_BF16 = ("gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12")
+"""The starts of the architecture names of CDNA, and of RDNA 3 and later."""
+
+
+def has_native_bf16(device: torch.device) -> bool:
+    if device.type != "cuda":
+        return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    if torch.version.hip:  # ROCm also gives a capability, but its numbers are not NVIDIA's.
+        return bool(torch.cuda.get_device_properties(device).gcnArchName.startswith(_AMD_WITH_BF16))
+    return torch.cuda.get_device_capability(device) >= (8, 0)
+
 
 def choose_device(name: str | None) -> torch.device:
     """The named device, or else a CUDA GPU if there is one."""

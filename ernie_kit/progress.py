@@ -1,6 +1,7 @@
 """Telling the user what is going on. Everything goes to stderr."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
@@ -10,6 +11,23 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 log = logging.getLogger("ernie_kit")
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """The text with a visible mark for each control character, since those could drive a terminal."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def _make_printable(record: logging.LogRecord) -> bool:
+    """Messages quote the user's labels and names. This is on the logger, so it holds for any handler."""
+    record.msg = printable(record.getMessage())
+    record.args = ()
+    return True
+
+
+log.addFilter(_make_printable)
 
 
 class Update(Protocol):

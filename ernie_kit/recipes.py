@@ -36,7 +36,7 @@ def load_recipe(
     values["optional"] = list(values["objectives"])
     if inherited:
         values = _continued(values, inherited, same=inherited["variant"] == variant)
-    asked = read_yaml(Path(file)) if file is not None else {}
+    asked = read_yaml(Path(file).expanduser()) if file is not None else {}
     own = parse(Recipe, values).masking.strategy
     if isinstance(masking := asked.get("masking"), dict) and masking.get("strategy", own) != own:
         log.warning("%s changes the masking of %s from %s to %s.", file, variant, own, masking["strategy"])
@@ -117,11 +117,13 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     """`KEY=VALUE` strings, each value read as YAML."""
-    values = {}
+    values: dict[str, Any] = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals:
             raise InputError(f"--set {assignment}: write KEY=VALUE, such as masking.rate=0.2.")
+        if key.strip() in values:
+            raise InputError(f"--set {key.strip()} is given twice, and takes one value. Give it once.")
         try:
             values[key.strip()] = yaml.safe_load(value)
         except yaml.YAMLError as error:

@@ -82,3 +82,11 @@ def test_missing_knowledge_and_untokenized_rows_are_named(pretrained, caplog):
     assert "no phrases to hide" in caplog.text and "Without `names`" in caplog.text
     with pytest.raises(InputError, match="input_ids"):
         collate([{"text": "a"}])
+
+
+@pytest.mark.parametrize("strategy", ["basic", "word", "ngram", "knowledge"])
+@pytest.mark.parametrize("text", ["a", "Yangtze River", "长江很长。"])
+def test_one_short_sentence_always_has_a_target(pretrained, strategy, text):
+    collate = MaskingCollator(pretrained, strategy, names=["Yangtze River"])
+    torch.manual_seed(0)
+    assert all((collate([pretrained(text)])["labels"] != -100).any() for _ in range(50))

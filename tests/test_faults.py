@@ -78,7 +78,6 @@ def test_a_full_disk_in_each_phase_loses_nothing_that_was_finished(settings, tmp
             ernie_kit.pretrain("ernie-thu", **settings)
     once = [
         "shards/.0",
-        "store.json",
         "vectors/..ready.partial/.ready/entities.npy",
         "step-000000002",
         "step-000000004",

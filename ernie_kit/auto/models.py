@@ -45,7 +45,8 @@ class ErnieKitModel(PreTrainedModel):
         return model
 
     def save_pretrained(self, folder: PathLike, **options: Any) -> None:  # type: ignore[override]
-        save_pretrained(self.network, Path(folder), self._untrained, self._base.heads)
+        folder = Path(folder).expanduser()
+        save_pretrained(self.network, folder, self._untrained, self._base.heads)
         if (linker := self._base.linker_folder) and not Path(folder, "linker").exists():
             shutil.copytree(linker, Path(folder, "linker"))
 

@@ -3,15 +3,18 @@
 import gc
 import shutil
 import sys
+from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 import ernie_kit
 from ernie_kit.cli import downstream, kg, options, pretraining, preview, study
 from ernie_kit.cli.display import out as console
 from ernie_kit.cli.display import show_masks
-from ernie_kit.cli.reporting import reported
+from ernie_kit.cli.reporting import reported, tolerate_any_encoding
 
 NEXT_STEPS = """
 A model of this size and this little text only shows that the job runs. Next, with your own text and names,
@@ -20,6 +23,21 @@ see what would be hidden, and then train (for English, take google-bert/bert-bas
   {program} mask my.txt --base google-bert/bert-base-chinese --names names.txt
   {program} pretrain ernie-1 --base google-bert/bert-base-chinese --corpus my.txt --names names.txt --out run
 """
+
+
+class Command(TyperCommand):
+    """It refuses an option that takes one value and is given several. Typer would keep only the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count == 1 or not isinstance(option, TyperOption) or option.multiple:
+                continue
+            if not option.is_flag or option.secondary_opts:
+                names = " or ".join([*option.opts, *option.secondary_opts])
+                ctx.fail(f"{names} is given {count} times, and takes one value. Give it once.")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     help="Knowledge-enhanced pretraining of BERT encoders, in Chinese and English.",
@@ -30,9 +48,12 @@ app = typer.Typer(
 for group in (pretraining, preview, downstream, study):
     app.add_typer(group.app)
 app.add_typer(kg.app, name="kg")
+for group in (pretraining, preview, downstream, study, kg):
+    for command in group.app.registered_commands:
+        command.cls = Command
 
 
-@app.command()
+@app.command(cls=Command)
 @reported
 def demo(out: options.Out = Path("demo-run")) -> None:
     """Mask and train on a small built-in sample, in Chinese and English. It downloads nothing."""
@@ -55,4 +76,5 @@ def _program() -> str:
 def main() -> None:
     # By default the collector walks torch's modules again and again while a text's lists are being made.
     gc.set_threshold(200_000)
+    tolerate_any_encoding()
     app(args=options.spread_corpus(sys.argv[1:]), prog_name="ernie-kit")

@@ -7,11 +7,13 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.text import Text
+
+from ernie_kit.progress import printable
 
 if TYPE_CHECKING:
     from ernie_kit.corpus.preview import Masked, Tokenized
@@ -27,7 +29,11 @@ OTHER_STYLE = "black on bright_green"
 BRACKETS = {"entity": ("⟦", "⟧"), "phrase": ("⟨", "⟩")}
 """They tell the levels apart where there is no colour."""
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_UNSAFE_IN_JSON = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
+"""In UTF-8: the control characters that JSON allows, and two line ends of some readers of JSON lines."""
+
+JSON_SLICE = 100_000
+"""The most items of a list that are turned into JSON at once."""
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -38,7 +44,7 @@ def show(data: dict[str, Any], text: str, as_json: bool) -> None:
     if as_json:
         print(json.dumps(data))
     else:
-        out.print(_printable(text))
+        out.print(printable(text))
 
 
 def describe(figures: dict[str, Any], indent: str = "") -> str:
@@ -68,30 +74,54 @@ def show_predictions(predictions: Iterable[dict[str, Any]], as_json: bool) -> No
         else:
             answer = next(iter(prediction.values()))
             line = ", ".join(map(str, answer)) if isinstance(answer, list) else str(answer)
-        out.print(_printable(" ".join(line.splitlines())))
+        cells = [str(prediction[key]) for key in ("row", "id") if key in prediction] + [line]
+        print("\t".join(printable(" ".join(cell.replace("\t", " ").splitlines())) for cell in cells))
     return None
 
 
 def show_lines(documents: Iterable[Any]) -> None:
+    for document in documents:
+        for piece in _json_pieces(document if isinstance(document, dict) else vars(document)):
+            sys.stdout.buffer.write(
+                _UNSAFE_IN_JSON.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), piece)
+            )
+        sys.stdout.buffer.write(b"\n")
+
+
+def _json_pieces(fields: dict[str, Any]) -> Iterator[bytes]:
+    """The object as JSON. A long list is written in slices: orjson would reserve gigabytes for it."""
+    import numpy as np
     import orjson
 
-    for document in documents:
-        line = orjson.dumps(
-            document if isinstance(document, dict) else vars(document),
-            default=lambda row: row._asdict(),
-            option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY,
+    def dumps(value: Any) -> bytes:
+        return orjson.dumps(
+            value,
+            default=lambda other: other._asdict() if isinstance(other, tuple) else str(other),
+            option=orjson.OPT_SERIALIZE_NUMPY,
         )
-        for character in "\x85\u2028\u2029":  # These end a line for some readers of JSON lines.
-            line = line.replace(character.encode(), b"\\u%04x" % ord(character))
-        sys.stdout.buffer.write(line)
+
+    lists = {name for name, value in fields.items() if isinstance(value, list | np.ndarray)}
+    if all(len(fields[name]) <= JSON_SLICE for name in lists):
+        yield dumps(fields)
+        return
+    for index, (name, value) in enumerate(fields.items()):
+        yield (b"," if index else b"{") + dumps(name) + b":"
+        if name not in lists:
+            yield dumps(value)
+            continue
+        yield b"["
+        for first in range(0, len(value), JSON_SLICE):
+            yield (b"," if first else b"") + dumps(value[first : first + JSON_SLICE])[1:-1]
+        yield b"]"
+    yield b"}"
 
 
 def show_links(documents: Iterable[Linked]) -> None:
     for document in documents:
-        text, shown, reach = _printable(document.text), Text(), 0
+        text, shown, reach = printable(document.text), Text(), 0
         for start, end, entity, score in document.mentions:
             shown.append(text[reach:start]).append(_bracketed(text[start:end], "entity"))
-            shown.append(_printable(f"({entity} {score:.2f})"), "dim")
+            shown.append(printable(f"({entity} {score:.2f})"), "dim")
             reach = end
         out.print(shown.append(text[reach:]), end="\n\n")
 
@@ -103,7 +133,7 @@ def show_tokens(documents: Iterable[Tokenized]) -> None:
         for index, token in enumerate(document.tokens):
             if index:
                 line.append("·" if document.word_ids[index] == document.word_ids[index - 1] else " | ", "dim")
-            offsets.append([len(line), len(line.append(_printable(token.removeprefix("##"))))])
+            offsets.append([len(line), len(line.append(printable(token.removeprefix("##"))))])
         out.print(
             _highlight(line, offsets, {"entity": document.entities, "phrase": document.phrases}), end="\n\n"
         )
@@ -114,7 +144,7 @@ def show_masks(documents: Iterable[Masked]) -> None:
     tokens = 0
     for document in documents:
         out.print(
-            _highlight(Text(_printable(document.text)), document.offsets.tolist(), document.levels),
+            _highlight(Text(printable(document.text)), document.offsets.tolist(), document.levels),
             end="\n\n",
         )
         tokens += len(document.ids)
@@ -141,8 +171,3 @@ def _legend(level: str) -> Text:
 def _bracketed(text: str, level: str) -> Text:
     opening, closing = BRACKETS.get(level, ("[", "]"))
     return Text.assemble((f"{opening}{text}{closing}", STYLES.get(level, OTHER_STYLE)))
-
-
-def _printable(text: str) -> str:
-    """Control characters could drive the terminal."""
-    return _CONTROL.sub("\ufffd", text)

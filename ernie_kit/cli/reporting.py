@@ -1,7 +1,10 @@
 """How a command speaks on stderr: notes, warnings, and errors with no traceback."""
 
+import codecs
 import functools
+import io
 import logging
+import sys
 from collections.abc import Callable
 from typing import ParamSpec
 
@@ -10,6 +13,21 @@ import typer
 from kg.errors import InputError
 
 Arguments = ParamSpec("Arguments")
+_PLAIN_SIGNS = {"⟦": "[[", "⟧": "]]", "⟨": "<", "⟩": ">", "·": "."}
+
+
+def tolerate_any_encoding() -> None:
+    """A character that the terminal's encoding lacks is printed as a plain sign, or as its escape."""
+    codecs.register_error("ernie-kit", _stand_in)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="ernie-kit")
+
+
+def _stand_in(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    character = error.object[error.start]
+    return _PLAIN_SIGNS.get(character, ascii(character)[1:-1]), error.start + 1
 
 
 class _Handler(logging.Handler):

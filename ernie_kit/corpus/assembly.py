@@ -8,7 +8,6 @@ import numpy as np
 
 from ernie_kit.corpus.shards import Shard
 from ernie_kit.corpus.store import SplitWriter
-from ernie_kit.folders import atomic
 from ernie_kit.parallel import map_ahead
 from ernie_kit.text.collocations import Collocations
 from ernie_kit.text.marks import PHRASE, has
@@ -58,10 +57,8 @@ def write_splits(
 
     collocated = 0
     with (
-        atomic(folder / "train") as train_draft,
-        atomic(folder / "validation") as validation_draft,
-        SplitWriter.create(train_draft, id_type) as train,
-        SplitWriter.create(validation_draft, id_type) as validation,
+        SplitWriter.create(folder / "train", id_type) as train,
+        SplitWriter.create(folder / "validation", id_type) as validation,
         ThreadPoolExecutor(workers) as threads,
     ):
         for shard, marked in map_ahead(threads, load, shards, ahead=workers):

@@ -23,7 +23,8 @@ def load_linker(folder: PathLike, *trusted: str | None) -> Linker:
 
     A folder cannot make us import a module: the kind `module:object` loads only if it is among `trusted`.
     """
-    found = [path for path in (Path(folder, "linker"), Path(folder)) if (path / "linker.json").exists()]
+    folder = Path(folder).expanduser()
+    found = [path for path in (folder / "linker", folder) if (path / "linker.json").exists()]
     if not found:
         raise InputError(
             f"{folder} has no linker. `prepare` and `pretrain` save one when given --graph or --titles."
@@ -33,7 +34,7 @@ def load_linker(folder: PathLike, *trusted: str | None) -> Linker:
 
 
 def saved_kind(folder: Path, *trusted: str | None) -> str:
-    saved: str = read_manifest(folder / "linker.json", VERSION)["kind"]
+    saved: str = read_manifest(folder / "linker.json", VERSION, kind=str)["kind"]
     if ":" in saved and saved not in trusted:
         raise InputError(
             f"{folder}'s linker runs the code '{saved}'. To allow that, add --set corpus.linker={saved}, "

@@ -13,10 +13,11 @@ from ernie_kit.corpus.linkers import save_linker
 from ernie_kit.corpus.readers import in_groups
 from ernie_kit.corpus.shards import write_shards
 from ernie_kit.corpus.source import Source
-from ernie_kit.corpus.store import MANIFEST, VERSION, Store
-from ernie_kit.folders import atomic, claim, is_claimed, remove, write_manifest
+from ernie_kit.corpus.store import MANIFEST, PARTS, VERSION, Store, files_of_parts
+from ernie_kit.folders import claim, is_claimed, refuse_to_replace, remove_matching, replacing, write_manifest
 from ernie_kit.progress import log, progress_bar
 from ernie_kit.text.document import Document
+from kg import manifest
 from kg.errors import InputError
 from kg.manifest import read_manifest
 
@@ -36,8 +37,9 @@ def prepare(
 
     `settings` are the `corpus` keys of a recipe, such as `names`, `spacy` and `encoding`.
     """
-    source = Source(parse_corpus_config(corpus, settings), str(base) if base else None, Path(out))
-    return build_store(source, Path(out), workers, cluster)
+    folder = Path(out).expanduser()
+    source = Source(parse_corpus_config(corpus, settings), str(base) if base else None, folder)
+    return build_store(source, folder, workers, cluster)
 
 
 def prepared_store(config: CorpusConfig) -> Store | None:
@@ -49,7 +51,7 @@ def prepared_store(config: CorpusConfig) -> Store | None:
     if len(config.paths) > 1:
         raise InputError(f"{folders[0]} is a prepared corpus, and must be the only --corpus.")
     store, newer = Store.open(folders[0]), folders[0] / "shards/origin.json"
-    if newer.exists() and read_manifest(newer, VERSION)["fingerprint"] != store.fingerprint:
+    if newer.exists() and read_manifest(newer, VERSION, fingerprint=dict)["fingerprint"] != store.fingerprint:
         raise InputError(
             f"{store.folder} is out of date: a later `ernie-kit prepare` did not finish. Run it again."
         )
@@ -66,40 +68,44 @@ def build_store(
         raise InputError("--workers must be at least 1.")
     fingerprint = source.fingerprint
     scratch = folder / "shards"
-    store = Store.open(folder) if Store.is_at(folder) else None
-    if store and store.fingerprint == fingerprint and not scratch.exists():
-        return store  # With no lock, since every rank of a run asks at once.
+    # The older store is not opened: Windows and NFS cannot remove a file that is mapped into memory.
+    is_current = Store.fingerprint_at(folder) == fingerprint
+    if is_current and not (scratch / "origin.json").exists():
+        return Store.open(folder)  # With no lock, since every rank of a run asks at once.
     with claim(folder, "store"):
-        if store and store.fingerprint == fingerprint:
-            remove(scratch)
-            return store
-        _keep_only_shards_of(scratch, {"fingerprint": fingerprint, "characters": SHARD_CHARACTERS})
-        shards, coverage = _annotate(source, scratch, workers, cluster)
-
-        collocations = (
-            mine_collocations(shards, coverage.tokens) if source.annotator.needs_collocations else None
-        )
-        threshold = holdout_threshold(shards, coverage.tokens, source.config.holdout)
-        id_type = "<u2" if len(source.annotator.tokenizer.vocabulary) <= 2**16 else "<u4"
-        # An older store stays whole until here. The manifest goes first and comes last.
-        for name in (MANIFEST, "train", "validation", "tokenizer", "linker"):
-            remove(folder / name)
-        sizes, collocated = write_splits(folder, shards, collocations, threshold, id_type, workers)
-        with atomic(folder / "tokenizer") as draft:
-            source.pretrained.save_pretrained(draft)
-        if source.annotator.linker and source.config.linker_kind:
-            with atomic(folder / "linker") as draft:
-                save_linker(source.annotator.linker, source.config.linker_kind, draft)
-        coverage += Coverage(sources={"collocations": collocated})
-        content = {
-            "fingerprint": fingerprint,
-            "id_type": id_type,
-            "bytes": sizes,
-            "coverage": asdict(coverage),
-        }
-        write_manifest(folder / MANIFEST, VERSION, content)
-        remove(scratch)
+        if not is_current:
+            _require_no_foreign_files(folder)
+            _keep_only_shards_of(scratch, {"fingerprint": fingerprint, "characters": SHARD_CHARACTERS})
+            shards, coverage = _annotate(source, scratch, workers, cluster)
+            # An older store stays whole until the new one is.
+            with replacing(folder, (MANIFEST, *PARTS)) as draft:
+                _assemble(source, shards, coverage, draft, workers)
+                _require_no_foreign_files(folder)
+        _remove_shards(scratch)
         return Store.open(folder)
+
+
+def _require_no_foreign_files(folder: Path) -> None:
+    if Store.is_at(folder):
+        refuse_to_replace(Store.foreign_files(folder))
+
+
+def _assemble(source: Source, shards: list[Path], coverage: Coverage, folder: Path, workers: int) -> None:
+    collocations = mine_collocations(shards, coverage.tokens) if source.annotator.needs_collocations else None
+    threshold = holdout_threshold(shards, coverage.tokens, source.config.holdout)
+    id_type = "<u2" if len(source.annotator.tokenizer.vocabulary) <= 2**16 else "<u4"
+    sizes, collocated = write_splits(folder, shards, collocations, threshold, id_type, workers)
+    source.pretrained.save_pretrained(folder / "tokenizer")
+    if source.annotator.linker and source.config.linker_kind:
+        save_linker(source.annotator.linker, source.config.linker_kind, folder / "linker")
+    content = {
+        "fingerprint": source.fingerprint,
+        "id_type": id_type,
+        "bytes": sizes,
+        "coverage": asdict(coverage + Coverage(sources={"collocations": collocated})),
+        "files": files_of_parts(folder),
+    }
+    manifest.write_manifest(folder / MANIFEST, VERSION, content)
 
 
 def _keep_only_shards_of(scratch: Path, origin: dict[str, Any]) -> None:
@@ -107,9 +113,13 @@ def _keep_only_shards_of(scratch: Path, origin: dict[str, Any]) -> None:
     if record.exists() and read_manifest(record, VERSION) == origin:
         log.info("Continuing a stopped preparation.")
         return
-    remove(record)
-    remove(scratch)
+    _remove_shards(scratch)
     write_manifest(record, VERSION, origin)
+
+
+def _remove_shards(scratch: Path) -> None:
+    """The record goes last, so that a kill leaves no shard that nothing accounts for."""
+    remove_matching(scratch, "[0-9]" * 8 + ".safetensors", ".*.partial", "origin.json")
 
 
 def _annotate(
@@ -140,7 +150,8 @@ def _annotate(
         )
     if source.names and not coverage.name_matches:
         raise InputError(
-            f"None of the {len(source.names):,} names in {source.config.names} (such as {source.names[0]!r}) "
-            "occurs in the corpus. Check its language, script and columns, or leave out --names."
+            f"None of the {len(source.names):,} names in {', '.join(source.config.names)} (such as "
+            f"{source.names[0]!r}) occurs in the corpus. Check the language, script and columns, or leave out "
+            "--names."
         )
     return shards, coverage

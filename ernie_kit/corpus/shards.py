@@ -4,15 +4,13 @@ A shard is a file that appears only when whole, so a stopped preparation keeps t
 """
 
 import json
-import os
 import signal
-import threading
-import time
 import zlib
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -22,12 +20,13 @@ from numpy.typing import NDArray
 
 from ernie_kit.corpus.coverage import Coverage
 from ernie_kit.folders import atomic
-from ernie_kit.parallel import map_ahead
+from ernie_kit.parallel import map_ahead, worker_pool
 from ernie_kit.text.annotator import Annotator
 from ernie_kit.text.collocations import Keys
 from ernie_kit.text.document import Document
 from ernie_kit.text.marks import Marks
 from kg.errors import InputError
+from kg.manifest import reading
 from masking.spans import Ints
 
 Job = tuple[Path, list[Document]]
@@ -68,8 +67,9 @@ def write_shards(
             if content:
                 with atomic(path) as draft:
                     draft.write_bytes(content)
-            with safetensors.safe_open(path, "numpy") as file:
-                yield path, Coverage(**json.loads(file.metadata()["coverage"]))
+            with reading(path), safetensors.safe_open(path, "numpy") as file:
+                coverage = Coverage(**json.loads(file.metadata()["coverage"]))
+            yield path, coverage
 
 
 def _here(
@@ -79,13 +79,8 @@ def _here(
     if len(first) <= 1:
         yield from (_shard_bytes(annotator, group) for group in chain(first, groups))
         return
-    import loky  # Unlike the standard pool, it does not run the user's script again in each worker.
-
-    pool = loky.ProcessPoolExecutor(len(first), initializer=_start_worker, initargs=(annotator, os.getpid()))
-    try:
+    with worker_pool(len(first), partial(_start_worker, annotator)) as pool:
         yield from map_ahead(pool, _work, chain(first, groups), ahead=2 * len(first))
-    finally:
-        pool.shutdown(kill_workers=True)
 
 
 def _on_cluster(
@@ -128,18 +123,10 @@ _annotator: Annotator
 """A worker's own copy, sent once."""
 
 
-def _start_worker(annotator: Annotator, parent: int) -> None:
+def _start_worker(annotator: Annotator) -> None:
     global _annotator
     _annotator = annotator
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-
-
-def _end_with(parent: int) -> None:
-    """A worker whose parent was killed would otherwise wait for work for ever."""
-    while os.getppid() == parent:
-        time.sleep(0.1)
-    os._exit(1)
 
 
 def _work(documents: list[Document]) -> bytes:

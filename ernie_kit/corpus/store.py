@@ -14,17 +14,36 @@ from ernie_kit.corpus.coverage import Coverage
 from ernie_kit.text.marks import SENTENCE_START, Marks, has
 from ernie_kit.text.repeats import mark_repeats
 from kg.errors import InputError
-from kg.manifest import read_manifest
+from kg.manifest import read_manifest, reading
 from masking.spans import Flags, Ints
 
 VERSION = 1
 MANIFEST = "store.json"
+PARTS = ("train", "validation", "tokenizer", "linker")
 
 
 def _dtypes(id_type: str) -> dict[str, str]:
     return {"ids": id_type, "marks": "u1", "repeats": "u1"} | dict.fromkeys(
         ("sentences", "documents", "mentions"), "<i8"
     )
+
+
+_USUAL_FILES = [
+    *(f"{split}/{name}.bin" for split in ("train", "validation") for name in _dtypes("")),
+    *(f"tokenizer/{name}" for name in ("tokenizer.json", "tokenizer_config.json", "words.json")),
+    *(f"linker/{name}" for name in ("linker.json", "weights.json", "strings.json", "arrays.safetensors")),
+]
+"""Those of a store whose manifest does not list its `files`."""
+
+
+def files_of_parts(folder: Path) -> list[str]:
+    """Each file in the `PARTS` of a store, counted from its folder."""
+    paths = (path for part in PARTS for path in [folder / part, *(folder / part).rglob("*")])
+    return sorted(path.relative_to(folder).as_posix() for path in paths if path.is_file())
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    return read_manifest(folder / MANIFEST, VERSION, fingerprint=dict, id_type=str, bytes=dict, coverage=dict)
 
 
 @dataclass(frozen=True)
@@ -76,10 +95,26 @@ class Store:
 
     @classmethod
     def open(cls, folder: Path | str) -> "Store":
-        folder = Path(folder)
+        folder = Path(folder).expanduser()
         if not cls.is_at(folder):
             raise InputError(f"{folder} is not a finished store. Run `ernie-kit prepare` to finish it.")
-        manifest = read_manifest(folder / MANIFEST, VERSION)
+        manifest = _read_manifest(folder)
+        with reading(folder / MANIFEST):
+            return cls._mapped(folder, manifest)
+
+    @classmethod
+    def fingerprint_at(cls, folder: Path) -> dict[str, Any] | None:
+        """That of the store in `folder`, if there is one. No file is mapped."""
+        return _read_manifest(folder)["fingerprint"] if cls.is_at(folder) else None
+
+    @classmethod
+    def foreign_files(cls, folder: Path) -> list[Path]:
+        """The files that someone else has put in the `PARTS` of a finished store."""
+        written = _read_manifest(folder).get("files", _USUAL_FILES)
+        return [folder / name for name in files_of_parts(folder) if name not in written]
+
+    @classmethod
+    def _mapped(cls, folder: Path, manifest: dict[str, Any]) -> "Store":
         splits = []
         for split in ("train", "validation"):
             arrays: dict[str, Any] = {}

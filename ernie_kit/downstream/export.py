@@ -95,6 +95,7 @@ def export(model: PathLike, out: PathLike, *, task: str | None = None) -> dict[s
             verbose=False,
         )
     assert program
+    _drop_source_locations(program.model)
     large = sum(tensor.nbytes for tensor in padded.state_dict().values()) > _LARGEST_FILE
     with atomic(path) as draft:
         program.save(draft, external_data=large)
@@ -112,6 +113,14 @@ def export(model: PathLike, out: PathLike, *, task: str | None = None) -> dict[s
         for weights in draft.parent.glob("*.data"):
             weights.replace(require_vacant(path.with_name(weights.name)))
     return {"file": str(path), "inputs": list(traced), "output": output, "largest_difference": gap}
+
+
+def _drop_source_locations(model: Any) -> None:
+    """The exporter notes a Python stack on each node, and a stack names the user's folders."""
+    for graph in (model.graph, *model.functions.values()):
+        graph.metadata_props.clear()
+        for node in graph.all_nodes():
+            node.metadata_props.clear()
 
 
 def _trial(model: Model, lengths: list[int], task: int = 0) -> tuple[dict[str, Tensor], Feed]:

@@ -57,6 +57,10 @@ def save_tuned(network: Network, task: Task, base: Base, folder: Path) -> None:
     )
     if base.linker_folder:
         shutil.copytree(base.linker_folder, folder / "linker")
+    if Base(base.name).reader_fingerprints != base.reader_fingerprints:
+        raise InputError(
+            f"The tokenizer or linker of '{base.name}' changed during the run. Restore it, and run again."
+        )
 
 
 def _own_tensors(network: Network, task: Task) -> Mapping[str, Tensor]:

@@ -12,6 +12,7 @@ from ernie_kit.config import PathLike
 from ernie_kit.downstream.model import load
 from ernie_kit.downstream.reading import ID
 from ernie_kit.folders import atomic, require_vacant
+from ernie_kit.progress import printable
 from kg.errors import InputError
 
 MOST_TOKENS = 128
@@ -31,7 +32,7 @@ def draw_attention(
     row = reader.row(reader.read([text])[0].tokens)
     if len(row) > MOST_TOKENS:
         raise InputError(f"The sentence has {len(row)} tokens, and a picture holds {MOST_TOKENS}.")
-    feed, labels = reader.feed([row]), [reader.tokenizer.vocabulary[token] for token in row[:, ID]]
+    feed, labels = reader.feed([row]), [printable(reader.tokenizer.vocabulary[token]) for token in row[:, ID]]
     with torch.no_grad():
         maps = torch.stack(layer.maps(loaded.network.encoder(feed).tokens, feed), dim=1)
     shown = (maps.mean(2) if head is None else maps[:, :, head]).numpy()

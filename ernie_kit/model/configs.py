@@ -11,7 +11,7 @@ VERSION = 1
 FILES = ("config.json", "ernie_config.json", "bert_config.json")
 OWN_TYPE = "ernie-kit"
 """The model type of what `transformers` has no class for."""
-NOTICE = "this is no plain BERT: pip install ernie-kit, import ernie_kit, and load it with AutoModel"
+NOTICE = "this is no plain BERT: install ernie-kit from a clone, import ernie_kit, and use AutoModel"
 """It stands as the activation, so that a stock class fails with it, and does not drop what it lacks."""
 
 RELEASED_WIDTH, RELEASED_HEADS = 100, 4

@@ -13,6 +13,7 @@ from torch.nn import functional
 from ernie_kit.model.feed import NO_ENTITY, to_device
 from kg.embedding.vectors import Vectors
 from kg.errors import InputError
+from kg.manifest import reading
 from masking.spans import Ints
 
 _CHUNK = 65_536
@@ -58,7 +59,11 @@ class Entities:
 
     @classmethod
     def load(cls, folder: Path) -> "Entities":
-        return cls(Vectors.load(folder), json.loads((folder / "learned.json").read_bytes()))
+        with reading(folder / "learned.json"):
+            learned = json.loads((folder / "learned.json").read_bytes())
+            if not isinstance(learned, list) or not all(isinstance(entity, str) for entity in learned):
+                raise TypeError("it is not a list of ids")
+        return cls(Vectors.load(folder), learned)
 
 
 class EntityTable(nn.Module):

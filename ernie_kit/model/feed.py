@@ -56,4 +56,6 @@ class Feed:
 def to_device(array: ArrayLike, device: torch.device) -> Tensor:
     """A copy that does not make the host wait for the GPU."""
     tensor = torch.as_tensor(array)
+    if device.type == "mps" and tensor.dtype == torch.float64:  # Apple's GPUs have no float64.
+        tensor = tensor.float()
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)

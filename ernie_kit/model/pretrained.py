@@ -13,20 +13,24 @@ import torch
 from torch import Tensor
 
 from ernie_kit.folders import digest
-from ernie_kit.hub import find_file, find_folder
+from ernie_kit.hub import expand_home, find_file, find_folder, optional_file
 from ernie_kit.model import configs
 from ernie_kit.model.entity_table import Entities
 from ernie_kit.model.names import plain_name, their_names, to_their_tensors
 from ernie_kit.model.network import PARTS, Network
 from ernie_kit.model.shape import Shape
 from ernie_kit.progress import log
+from ernie_kit.text.vocabulary import VOCABULARY_FILES
 from kg.errors import InputError
+from kg.manifest import reading
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
 HEADS_FILE = "heads.safetensors"
 """The objectives' own heads, apart from the weights that `transformers` knows."""
+
+_TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,20 @@ class Base:
 
     name: str
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", expand_home(self.name))
+
+    @property
+    def hub_name(self) -> str | None:
+        """None for a local model, even if its folder has been moved since it was read."""
+        return None if self._config_file.parent == Path(self.name) else self.name
+
     @cached_property
     def config(self) -> dict[str, Any]:
-        file = find_file(self.name, *configs.FILES)
+        file = self._config_file
         try:
             return dict(json.loads(file.read_bytes()))
-        except ValueError as error:
+        except (ValueError, TypeError) as error:
             raise InputError(f"{file} is not valid JSON: {error}") from error
 
     @cached_property
@@ -49,8 +61,19 @@ class Base:
 
     @cached_property
     def fingerprint(self) -> str:
+        """A hash of the config, the weights and the entity vectors."""
         vectors = sorted(self._knowledge("entities").iterdir()) if self.entities else []
-        return digest(find_file(self.name, *configs.FILES), self._weights_file, *vectors)
+        return digest(self._config_file, self._weights_file, *vectors)
+
+    @cached_property
+    def reader_fingerprints(self) -> dict[str, str | None]:
+        """Hashes of the tokenizer and the linker, which turn text into the model's input."""
+        settings = filter(None, (optional_file(self.name, name) for name in _TOKENIZER_SETTINGS))
+        linker = sorted(filter(Path.is_file, self.linker_folder.rglob("*"))) if self.linker_folder else []
+        return {
+            "model's tokenizer": digest(find_file(self.name, *VOCABULARY_FILES), *settings),
+            "model's linker": digest(*linker) if linker else None,
+        }
 
     @cached_property
     def entities(self) -> Entities | None:
@@ -64,8 +87,10 @@ class Base:
     @cached_property
     def heads(self) -> dict[str, Tensor]:
         """The weights of the objectives' own heads, if ernie-kit trained it."""
-        saved = self.config.get("has_heads")
-        return safetensors.torch.load_file(find_file(self.name, HEADS_FILE)) if saved else {}
+        if not self.config.get("has_heads"):
+            return {}
+        with reading(file := find_file(self.name, HEADS_FILE)):
+            return safetensors.torch.load_file(file)
 
     def load(self, seed: int = 0, entities: Entities | None = None) -> tuple[Network, list[str]]:
         """The network, and which of `PARTS` the base lacks. Those start at random."""
@@ -114,6 +139,10 @@ class Base:
         if (bias := tensors.pop("cls.predictions.decoder.bias", None)) is not None:
             tensors["cls.predictions.bias"] = bias
         return tensors
+
+    @cached_property
+    def _config_file(self) -> Path:
+        return find_file(self.name, *configs.FILES)
 
     @cached_property
     def _weights_file(self) -> Path:

@@ -56,6 +56,11 @@ class Targets:
     def __len__(self) -> int:
         return len(self.positions)
 
+    @property
+    def divisor(self) -> int:
+        """What training and validation both divide the summed loss by."""
+        return max(self.examples or len(self), 1)
+
     @classmethod
     def none(cls) -> "Targets":
         return cls(np.zeros(0, np.int64), np.zeros(0, np.int64))

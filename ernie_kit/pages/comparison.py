@@ -72,7 +72,7 @@ def write_comparison(
     return write_page(
         folder,
         "comparison.html",
-        title=folder.name,
+        title=folder.resolve().name,
         tables=comparison_tables(results),
         note=NOTE,
         charts=charts,

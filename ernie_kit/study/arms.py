@@ -9,6 +9,7 @@ from ernie_kit.config import Recipe, given
 from ernie_kit.corpus.preparation import build_store, prepared_store
 from ernie_kit.corpus.source import Source
 from ernie_kit.folders import digest_values
+from ernie_kit.model.pretrained import Base
 from ernie_kit.study.design import CONTROL, Study
 from ernie_kit.training.entities import EntitySource
 from ernie_kit.training.inputs import Inputs
@@ -22,6 +23,12 @@ def short_hash(*values: Any) -> str:
     return digest_values(values)[:10]
 
 
+def model_key(run: Run) -> str:
+    """A hash of all of a finished run's model: weights, entity vectors, tokenizer and linker."""
+    model = Base(str(run.model))
+    return short_hash(model.fingerprint, model.reader_fingerprints)
+
+
 class Arms:
     def __init__(self, study: Study, out: Path) -> None:
         """Every recipe is checked here, before any is trained."""
@@ -29,7 +36,7 @@ class Arms:
         named = study.model_dump(
             include={"base", "scratch", "names", "graph", "titles", "steps", "batch_tokens"}
         )
-        self._shared = study.set | given({OPTIONS[key]: value for key, value in named.items()})
+        self._shared = study.set | given({OPTIONS[key]: value or None for key, value in named.items()})
         if study.names:  # So that all see the same entities, whether or not they fuse them.
             self._shared.setdefault("corpus.linker", "evidence")
         self._sources: dict[str, Source] = {}

@@ -3,7 +3,7 @@
 import gc
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,15 +14,17 @@ from ernie_kit.config import PathLike
 from ernie_kit.folders import atomic, claim, write_manifest
 from ernie_kit.model.pretrained import Base
 from ernie_kit.pages.comparison import write_comparison
+from ernie_kit.parallel import worker_pool
 from ernie_kit.progress import log
 from ernie_kit.recipes import require_named
-from ernie_kit.study.arms import Arms, short_hash
+from ernie_kit.study.arms import Arms, model_key, short_hash
 from ernie_kit.study.design import CONTROL, Study, read_study
 from ernie_kit.study.facts import read_facts
 from ernie_kit.study.probing import probe
 from ernie_kit.study.trials import check_task, plan_trials, score_trials
 from ernie_kit.training.run import Run
 from kg.errors import InputError
+from kg.manifest import reading
 
 VERSION = 1
 
@@ -66,20 +68,16 @@ def _pool(jobs: int) -> Iterator[Callable[[str, Sequence[Callable[[], Any]]], li
     import loky
 
     threads = {"OMP_NUM_THREADS": str(max(loky.cpu_count() // jobs, 1))}
-    pool = loky.ProcessPoolExecutor(jobs, env=threads) if jobs > 1 else None
+    with worker_pool(jobs, env=threads) if jobs > 1 else nullcontext() as pool:
 
-    def run_all(done: str, calls: Sequence[Callable[[], Any]]) -> list[Any]:
-        results = []
-        for result in (pool.map if pool else map)(_call_and_release, calls):
-            results.append(result)
-            log.info("%s %d of %d", done, len(results), len(calls))
-        return results
+        def run_all(done: str, calls: Sequence[Callable[[], Any]]) -> list[Any]:
+            results = []
+            for result in (pool.map if pool else map)(_call_and_release, calls):
+                results.append(result)
+                log.info("%s %d of %d", done, len(results), len(calls))
+            return results
 
-    try:
         yield run_all
-    finally:
-        if pool:
-            pool.shutdown(kill_workers=True)
 
 
 def _call_and_release(call: Callable[[], Any]) -> Any:
@@ -100,17 +98,30 @@ def _pretraining(study: Study, run: Run, control: Run, out: Path, facts: str) ->
     }
     if model.shape.vocab_size != Base(str(control.model)).shape.vocab_size:
         return figures
-    if not (file := out / "probes" / f"{short_hash(model.fingerprint, facts)}.json").exists():
+    return figures | {
+        "loss": (run.metrics or [{}])[-1].get("validation/basic"),
+        "probes": _probes(study, run, out, facts),
+    }
+
+
+def _probes(study: Study, run: Run, out: Path, facts: str) -> Any:
+    """The run's inputs decide the held-out text and the graph. A failed probe is tried again next time."""
+    file = out / "probes" / f"{short_hash(model_key(run), run.manifest['inputs'], facts)}.json"
+    if not file.exists():
+        graph = run.recipe.corpus.graph
+        moved = graph and not Path(graph).exists()  # The study's folder has moved since the run.
         try:
             probes = probe(
-                run.model, facts=study.facts, templates=study.templates, device=run.recipe.runtime.device
+                run.model,
+                facts=study.facts,
+                templates=study.templates,
+                graph=study.graph if moved else None,
+                device=run.recipe.runtime.device,
             )
         except InputError as error:
             log.warning("%s is not probed: %s", run.folder.name, error)
-            probes = {}
+            return {}
         with atomic(file) as draft:
             draft.write_text(json.dumps(probes))
-    return figures | {
-        "loss": run.metrics[-1].get("validation/basic"),
-        "probes": json.loads(file.read_bytes()),
-    }
+    with reading(file):
+        return json.loads(file.read_bytes())

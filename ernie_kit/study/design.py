@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints
 
-from ernie_kit.config import Count, Name, Names, Section, parse
+from ernie_kit.config import Count, Name, Names, OptionalNames, Section, parse
 from ernie_kit.recipes import read_yaml
 from kg.errors import InputError
 
@@ -52,7 +52,7 @@ class Study(Section):
     scratch: str | None = None
     start: dict[str, Any] | None = None
     """Recipe keys of a `bert` run that every arm then continues."""
-    names: Name | None = None
+    names: OptionalNames = []
     graph: Name | None = None
     titles: Name | None = None
     steps: Count | None = None
@@ -90,5 +90,6 @@ def read_study(path: Path) -> Study:
         name: own.model_copy(update=located(own, ("train", "dev", "test")))
         for name, own in study.tasks.items()
     }
-    whole = located(study, ("base", "names", "graph", "titles", "facts", "templates"))
-    return study.model_copy(update=whole | {"corpus": list(map(found, study.corpus)), "tasks": tasks})
+    whole = located(study, ("base", "graph", "titles", "facts", "templates"))
+    lists = {"corpus": list(map(found, study.corpus)), "names": list(map(found, study.names))}
+    return study.model_copy(update=whole | lists | {"tasks": tasks})

@@ -12,17 +12,18 @@ import torch
 from ernie_kit.config import CorpusConfig, PathLike, Paths, parse_corpus_config
 from ernie_kit.corpus.linkers import load_linker, saved_kind
 from ernie_kit.corpus.preparation import build_store, prepared_store
-from ernie_kit.corpus.source import Source
-from ernie_kit.corpus.store import Split
+from ernie_kit.corpus.source import Source, read_corpus_graph
+from ernie_kit.corpus.store import Split, Store
 from ernie_kit.downstream.model import Model, load
 from ernie_kit.downstream.reading import ENTITY, Tokens, by_length
+from ernie_kit.folders import is_claimed
 from ernie_kit.model.feed import NO_ENTITY, to_device
 from ernie_kit.objectives.rows import Rows
+from ernie_kit.progress import log
 from ernie_kit.study.facts import Fact, read_facts
 from ernie_kit.text import marks
 from ernie_kit.training.run import Run
 from kg.errors import InputError
-from kg.formats import read_graph
 from kg.linking.contract import Mention
 from masking.spans import Flags, lengths
 
@@ -36,7 +37,7 @@ def probe(
     model: PathLike,
     *,
     corpus: Paths = (),
-    names: PathLike | None = None,
+    names: Paths | None = None,
     facts: PathLike | None = None,
     templates: PathLike | None = None,
     graph: PathLike | None = None,
@@ -51,17 +52,21 @@ def probe(
     loaded = load(model, **options)
     loaded.require("token_head", "masked language model head")
     run = Run(Path(loaded.base.name).parent)
-    recipe = run.recipe if run.is_started and Path(loaded.base.name) == run.model else None
+    recipe = run.recipe if is_claimed(run.folder, "run") and Path(loaded.base.name) == run.model else None
     figures = {}
-    if corpus := corpus or (run.store_paths if recipe else ()):
-        with tempfile.TemporaryDirectory() as scratch:
-            split = _held_out(
-                loaded,
-                parse_corpus_config(corpus, {"names": names, "holdout": 0, "encoding": encoding}),
-                Path(scratch),
-                options.get("trust", ()),
-            )
-            figures["entities"] = _score(loaded, _entity_clozes(loaded, split))
+    if recipe and not corpus:
+        if Store.is_at(store := Path(run.store_paths[0])):
+            corpus = store
+        else:  # The run's raw text cannot stand in: the model was trained on most of it.
+            log.warning("The prepared corpus of %s is missing, and with it the held-out text.", run.folder)
+    if corpus:
+        text = parse_corpus_config(corpus, {"names": names, "holdout": 0, "encoding": encoding})
+        if recipe and Store.is_at(store := Path(text.paths[0])) and run.is_its_store(store):
+            run.require_trained_on(store)
+        # The split maps the store's files, so no name may hold it when they are removed.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            clozes = _entity_clozes(loaded, _held_out(loaded, text, Path(scratch), options.get("trust", ())))
+        figures["entities"] = _score(loaded, clozes)
         if not figures["entities"]["count"] and not facts:
             raise InputError("The held-out text has no entity of several tokens. Give more text, or --names.")
     elif not facts:
@@ -137,7 +142,7 @@ def _fact_clozes(model: Model, facts: Sequence[Fact]) -> tuple[list[Cloze], list
 
 def _in_graph(triples: Sequence[tuple[str, str, str]], config: CorpusConfig) -> Flags:
     subjects = {head for head, _, _ in triples}
-    graph = read_graph(config.graph, encoding=config.names_encoding or config.encoding, header=config.header)
+    graph = read_corpus_graph(config)
     known = {triple for triple in graph.labelled() if triple[0] in subjects}
     return np.array([triple in known for triple in triples])
 

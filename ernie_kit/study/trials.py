@@ -7,24 +7,29 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ernie_kit.config import parse
-from ernie_kit.downstream.finetuning import finetune
+from ernie_kit.downstream import overlap
+from ernie_kit.downstream.files.opening import files_of
+from ernie_kit.downstream.finetuning import Tuned, finetune
 from ernie_kit.downstream.model import load
 from ernie_kit.downstream.settings import Spec, Tuning
 from ernie_kit.downstream.tasks.catalogue import task_class
 from ernie_kit.downstream.tasks.examples import Example
 from ernie_kit.downstream.tasks.task import Task
-from ernie_kit.folders import atomic, digest, remove
+from ernie_kit.folders import atomic, digest, remove_output
 from ernie_kit.model.entity_table import Entities
-from ernie_kit.model.pretrained import Base
 from ernie_kit.recipes import nested
-from ernie_kit.study.arms import short_hash
+from ernie_kit.study.arms import model_key, short_hash
 from ernie_kit.study.design import CONTROL, Study, TaskFiles
 from ernie_kit.study.statistics import summarise
 from ernie_kit.training.run import Run
 from kg.errors import InputError
+from kg.manifest import reading
 
 LINKED = ", rows with a link"
+UNSEEN = ", rows that are in no other file"
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,13 @@ class Trial:
     file: Path
 
     def __call__(self) -> None:
-        started, files, folder = time.perf_counter(), self.files, self.file.with_suffix("")
+        folder = self.file.with_suffix("")
+        self._train_and_predict(folder)  # Its model maps files, and is gone before they are removed.
+        remove_output(folder, Tuned.kind)
+
+    def _train_and_predict(self, folder: Path) -> None:
+        started = time.perf_counter()
+        files = self.files
         run = finetune(files.task, self.model, files.train, folder, dev=files.dev, overrides=self.settings)
         seconds, tuning = time.perf_counter() - started, parse(Tuning, nested(self.settings))
         model = load(run.model, device=tuning.runtime.device, trust=tuning.segmenters)
@@ -51,11 +62,23 @@ class Trial:
         }
         with atomic(self.file) as draft:
             draft.write_text(json.dumps(result))
-        remove(folder)
 
     def examples(self, task: Task) -> list[Example]:
         tuning = parse(Tuning, nested(self.settings))
-        return task.read(Path(self.files.test or self.files.dev or ""), tuning.encoding, header=tuning.header)
+        scored = Path(self.files.test or self.files.dev or "")
+        return task.read(scored, tuning.file_options(training=False))
+
+    def unseen_rows(self, task: Task, scored: Mapping[int, Example]) -> dict[int, Example]:
+        """The scored rows that are not in the training file, nor in a dev file that chose the epoch."""
+        options = parse(Tuning, nested(self.settings)).file_options(training=False)
+        paths = [self.files.train, self.files.test and self.files.dev]
+        used = overlap.row_hashes(
+            example for path in paths if path for example in task.read(Path(path), options)
+        )
+        seen = overlap.find_seen(list(scored.values()), used)
+        return {
+            row: example for (row, example), is_seen in zip(scored.items(), seen, strict=True) if not is_seen
+        }
 
 
 def check_task(study: Study, files: TaskFiles) -> None:
@@ -63,30 +86,37 @@ def check_task(study: Study, files: TaskFiles) -> None:
     if not (files.dev or files.test):
         raise InputError(f"The task on {files.train} needs a `dev` or a `test` file to be scored on.")
     tuning, *_ = (parse(Tuning, nested(files.finetune | arm.finetune)) for arm in study.variants.values())
-    task = task_class(files.task)(
-        Spec(name=files.task, max_length=0, columns=tuning.columns, kind=tuning.kind or "single")
-    )
-    train, *others = (
-        task.read(Path(path), tuning.encoding, header=tuning.header)
-        for path in (files.train, files.dev, files.test)
-        if path
-    )
-    task.check(train)
-    task.spec = task.spec.model_copy(update=task.find_labels(train, tuning.kind))
-    for examples in (train, *others):
+    task = task_class(files.task)(Spec(name=files.task, max_length=0, columns=tuning.columns))
+    train = task.read_file(Path(files.train), tuning.file_options())
+    task.check(train.examples)
+    learned = task.find_labels(train.examples) | {"columns": train.columns | tuning.columns}
+    task.spec = task.spec.model_copy(update=learned)
+    used = overlap.row_hashes(train.examples)
+    for path in filter(None, (files.dev, files.test)):
+        examples = task.read(Path(path), tuning.file_options(training=False))
         task.check(examples)
+        seen = overlap.find_seen(examples, used)
+        if seen.all() and not tuning.allow_overlap:
+            raise InputError(
+                f"Every row of {path} is also a training or dev row, so its score would not show what the "
+                "models have learned. Give rows that are not trained on. With no `test`, `dev` is scored."
+            )
+        used = np.concatenate([used, overlap.row_hashes(examples)])
 
 
 def plan_trials(study: Study, runs: Mapping[str, Run], out: Path) -> Iterator[Trial]:
-    models = {run: Base(str(run.model)).fingerprint for run in set(runs.values())}
+    """A trial's file is named by a hash of all that decides its result, so no stale one is reused."""
+    models = {run: model_key(run) for run in set(runs.values())}
     for task, files in study.tasks.items():
-        data = digest(*(Path(path) for path in (files.train, files.dev, files.test) if path))
+        data = [path and digest(*files_of(Path(path))) for path in (files.train, files.dev, files.test)]
         for name, arm in study.variants.items():
             for seed in (
                 range(study.seeds) if name == CONTROL or arm.tasks is None or task in arm.tasks else ()
             ):
                 settings = files.finetune | arm.finetune | {"seed": seed}
-                key = short_hash(files.task, data, models[runs[name]], sorted(settings.items()))
+                key = short_hash(
+                    files.task, data, models[runs[name]], json.dumps(nested(settings), sort_keys=True)
+                )
                 yield Trial(
                     task,
                     name,
@@ -102,8 +132,9 @@ def score_trials(trials: Sequence[Trial], known: Entities | None) -> dict[str, A
     tables: dict[str, Any] = {}
     parts: dict[str, dict[str, dict[int, Example]]] = {}
     for trial in trials:
-        result = json.loads(trial.file.read_bytes())
-        task = task_class(trial.files.task)(parse(Spec, result["spec"]))
+        with reading(trial.file):
+            result = json.loads(trial.file.read_bytes())
+            task = task_class(trial.files.task)(parse(Spec, result["spec"]))
         if trial.task not in parts:
             whole = dict(enumerate(trial.examples(task)))
             linked = {
@@ -112,6 +143,8 @@ def score_trials(trials: Sequence[Trial], known: Entities | None) -> dict[str, A
                 if known and _is_linked(own, known, task.spec.link_threshold)
             }
             parts[trial.task] = {"": whole} | ({LINKED: linked} if linked else {})
+            if 0 < len(unseen := trial.unseen_rows(task, whole)) < len(whole):
+                parts[trial.task][UNSEEN] = unseen
         for part, rows in parts[trial.task].items():
             score = task.score(list(rows.values()), [result["predictions"][row] for row in rows])[task.metric]
             table: dict[str, Any] = {

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from tokenizers import models, trainers
 from xopen import xopen
 
-from ernie_kit.hub import find_file
+from ernie_kit.hub import expand_home, find_file
 from ernie_kit.text.word_level import has_words
 from kg.errors import InputError
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 WORDS_FILE = "words.json"
+VOCABULARY_FILES = (WORDS_FILE, "tokenizer.json", "vocab.txt", "vocab.txt.gz")
 PLACEHOLDER = re.compile(r"\[\w+\]|<\|?\w+\|?>")
 """Entries such as [unused7] and <S>, which no text produces."""
 
@@ -33,7 +34,8 @@ def load_pretrained(base: str) -> PreTrainedTokenizerBase:
 
     from ernie_kit.text.word_tokenizer import ErnieKitWordTokenizer
 
-    file = find_file(base, WORDS_FILE, "tokenizer.json", "vocab.txt", "vocab.txt.gz")
+    base = expand_home(base)
+    file = find_file(base, *VOCABULARY_FILES)
     load: Callable[..., PreTrainedTokenizerBase]
     try:
         if file.name == WORDS_FILE:

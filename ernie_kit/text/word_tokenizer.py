@@ -15,9 +15,7 @@ from ernie_kit.text.word_level import character_backend
 from kg.manifest import read_manifest, write_manifest
 
 VERSION = 1
-NOTICE = (
-    "this tokenizer cuts Chinese into words: pip install ernie-kit, and import ernie_kit before loading it"
-)
+NOTICE = "this tokenizer cuts Chinese words: install ernie-kit from a clone, and import ernie_kit first"
 _SPECIAL = dict(
     zip(("pad_token", "unk_token", "cls_token", "sep_token", "mask_token"), SPECIAL_TOKENS, strict=True)
 )
@@ -39,7 +37,9 @@ class ErnieKitWordTokenizer(PythonBackend):
         **options: Any,
     ) -> None:
         if words_file:
-            saved = read_manifest(Path(words_file), VERSION)
+            saved = read_manifest(
+                Path(words_file), VERSION, vocabulary=dict, dictionary=list, lower_case=bool
+            )
             vocabulary, dictionary, lower_case = saved["vocabulary"], saved["dictionary"], saved["lower_case"]
         self._ids, self.dictionary, self.lower_case = dict(vocabulary or {}), sorted(dictionary), lower_case
         self._tokens = {index: token for token, index in self._ids.items()}

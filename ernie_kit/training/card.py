@@ -6,20 +6,22 @@ from pathlib import Path
 
 import yaml
 
+from ernie_kit.model.pretrained import Base
 from ernie_kit.model.shape import Shape
 from ernie_kit.pages.tables import Table
+from ernie_kit.progress import printable
 
 
 def write_card(
     folder: Path,
     shape: Shape,
-    base: str | None,
+    base: Base | None,
     facts: Mapping[str, object],
     use: str,
     scores: Table | None = None,
 ) -> None:
     """`use` is a line of Python that needs the folder's name as `folder`."""
-    hub_base = base if base and not Path(base).exists() else None
+    hub_base = base.hub_name if base else None
     front = {"library_name": "transformers", "tags": ["ernie-kit"]} | (
         {"base_model": hub_base} if hub_base else {}
     )
@@ -38,7 +40,8 @@ def write_card(
     }
     lines = ["---", yaml.safe_dump(front).strip(), "---", "", "# An ernie-kit model", ""]
     lines += [f"- {name}: {_plain(value)}" for name, value in rows.items()]
-    lines += ["", "```python", "import ernie_kit  # pip install ernie-kit", "", use, "```"]
+    lines += ["", "To install ernie-kit, run `pip install .` in a clone of its repository."]
+    lines += ["", "```python", "import ernie_kit", "", use, "```"]
     if scores:
         table = [scores.header, ["---"] * len(scores.header), *([*map(_plain, row)] for row in scores.rows)]
         lines += ["", f"## {scores.title}", "", *(f"| {' | '.join(row)} |" for row in table)]
@@ -50,5 +53,5 @@ def write_card(
 
 
 def _plain(value: object) -> str:
-    """So that a label or a name is not read as Markdown or HTML."""
-    return re.sub(r"[\\`*_\[\]<>|&!]", r"\\\g<0>", " ".join(str(value).split()))
+    """So that a label or a name is not read as Markdown or HTML, and cannot drive a terminal."""
+    return re.sub(r"[\\`*_\[\]<>|&!]", r"\\\g<0>", printable(" ".join(str(value).split())))

@@ -9,12 +9,18 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from ernie_kit.folders import atomic
+from ernie_kit.folders import atomic, remove_matching
 from ernie_kit.progress import log
 from ernie_kit.training.optimizer import Optimizer
 from kg.errors import InputError
 
 VERSION = 1
+_STEP_FILES = "step-" + "[0-9]" * 9 + ".safetensors"
+
+
+def remove_checkpoints(folder: Path) -> None:
+    """Any file of the user's stays, and with it the folder."""
+    remove_matching(folder, _STEP_FILES, "best.safetensors", ".*.partial")
 
 
 class Checkpoints:
@@ -49,7 +55,7 @@ class Checkpoints:
             old.unlink()
 
     def _files(self) -> list[Path]:
-        return sorted(self._folder.glob("step-*.safetensors"))
+        return sorted(self._folder.glob(_STEP_FILES))
 
     def _load(self, tensors: dict[str, torch.Tensor]) -> None:
         def under(prefix: str) -> dict[str, torch.Tensor]:

@@ -97,5 +97,6 @@ class EntitySource:
         assert graph
         wanted = asdict(self._transe) | {"graph": graph.fingerprint}
         if not (folder / "vectors.json").exists() or Vectors.load(folder).origin != wanted:
-            train_graph(graph, folder, device=self._recipe.runtime.device, **asdict(self._transe))
+            device = self._recipe.runtime.device
+            train_graph(graph, folder, device=device, overwrite=True, **asdict(self._transe))
         return Vectors.load(folder)

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from ernie_kit.config import RuntimeConfig
-from ernie_kit.devices import choose_device
+from ernie_kit.devices import choose_device, has_native_bf16
 from ernie_kit.model import kernels
 from ernie_kit.model.feed import to_device
 from ernie_kit.model.network import Network
@@ -32,9 +32,7 @@ class Hardware:
         if ranks.count > 1 and name in (None, "cuda") and torch.cuda.is_available():
             name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
         device = choose_device(name)
-        modern_gpu = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
-        native = modern_gpu or (device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
-        bf16 = native if runtime.precision is None else runtime.precision == "bf16"
+        bf16 = has_native_bf16(device) if runtime.precision is None else runtime.precision == "bf16"
         return cls(device, bf16, bf16 and runtime.kernels and kernels.are_available(device), ranks)
 
     @property

@@ -103,7 +103,9 @@ class Inputs:
         files = {
             key: Path(file).expanduser() for key in FILE_TASKS if (file := getattr(self._recipe.tasks, key))
         }
+        reader = self._base.reader_fingerprints if self._base else {}
         return corpus | {
+            **reader,
             "base model": self._base.fingerprint if self._base else None,
             "entity vectors": self.entities.fingerprint if self.entities else None,
             **{f"{key} file": digest(files[key]) if key in files else None for key in FILE_TASKS},
@@ -141,6 +143,11 @@ class Inputs:
         lacking += [] if network.shape.fusion else ["entity_head"]
         shape = replace(shape, tie_word_embeddings=network.shape.tie_word_embeddings)
         return network.grown(shape, entities, seed), lacking
+
+    @property
+    def base(self) -> Base | None:
+        """The model that the weights start from."""
+        return self._base
 
     @property
     def saved_heads(self) -> dict[str, Tensor]:
@@ -194,7 +201,7 @@ class Inputs:
         for key, value in self._knowledge_named.settings.items():
             if key == "words" and self.tokenizer.dictionary is not None:
                 continue
-            if key in asked.model_fields_set and value is not None and value != store.fingerprint[key]:
+            if key in asked.model_fields_set and value is not None and value != store.fingerprint.get(key):
                 raise InputError(
                     f"{store.folder} was not prepared with {key} = {getattr(asked, key)}. "
                     "Leave that out here, or give it to `ernie-kit prepare`."

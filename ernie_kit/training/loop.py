@@ -111,7 +111,7 @@ class Loop:
         self.network.train()
         self.network.encoder.requires_grad_(index >= self.rates.head_steps)
         figures = gradients(batch)
-        norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.clip, foreach=True)
+        norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.clip)
         optimizer.step(self.rates.at(index))
         return figures | {"grad_norm": norm.to(self.hardware.device)}
 

@@ -6,15 +6,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ernie_kit.folders import atomic
+from ernie_kit.folders import atomic, writing
 from kg.errors import InputError
+from kg.manifest import reading
 
 Record = dict[str, float]
 
 
 def read_metrics(path: Path) -> list[Record]:
     """The whole lines. A kill may have cut the last one short."""
-    return [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]] if path.exists() else []
+    if not path.exists():
+        return []
+    with reading(path):
+        records = [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]]
+        if not all({"step", "seconds", "tokens_per_second"} <= record.keys() for record in records):
+            raise ValueError("a line is not the record of a step")
+    return records
 
 
 class Metrics:
@@ -28,7 +35,7 @@ class Metrics:
             draft.write_text("".join(kept), "utf-8")
 
     def write(self, record: Record) -> None:
-        with self._path.open("a", encoding="utf-8") as file:
+        with writing(self._path), self._path.open("a", encoding="utf-8") as file:
             file.write(json.dumps(record) + "\n")
             file.flush()
             os.fsync(file.fileno())

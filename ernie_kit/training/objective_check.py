@@ -20,7 +20,7 @@ def check_objective(
     """Raise AssertionError unless the objective, named as in a recipe, keeps what the loop relies on."""
     settings = {"objectives": {"nsp": 0, name: 1}, "runtime.device": "cpu", **(overrides or {})}
     options = {"scratch": "tiny", "steps": 10, "batch_tokens": 512, "max_length": 128} | options
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         plan = make_plan(
             "ernie-1", corpus, Path(folder, "run"), Path(folder, "data"), None, settings, options
         )

@@ -111,11 +111,12 @@ class Plan:
         source = self.inputs.entities
         entities = source.entities(list(self.learned), folder / "vectors") if source else None
         network, untrained = self.inputs.network(self.shape, entities)
+        saved_heads = self.inputs.saved_heads  # Read now, since the base may be moved during the run.
         with torch.random.fork_rng([]):
             torch.manual_seed(self.recipe.training.seed)
             for name, objective in self.schedule.objectives.items():
                 if (head := objective.make_head()) is not None:
-                    network.add_head(name, head, self.inputs.saved_heads)
+                    network.add_head(name, head, saved_heads)
         return network, untrained
 
     def rows_at(self, step: int) -> Rows:

@@ -54,7 +54,7 @@ def pretrain(
     run = Run(Path(out).expanduser())
     hardware, inputs = Hardware.choose(recipe.runtime), Inputs(recipe, run.folder)
     fingerprints = inputs.fingerprints
-    with hardware.ranks.joined(hardware.device, run.folder, "run"), explained_faults(hardware):
+    with hardware.ranks.joined(hardware.device, run.hold()), explained_faults(hardware):
         with hardware.ranks.first_goes_first():
             if run.is_started:
                 recipe = run.resume(recipe, fingerprints)
@@ -81,11 +81,15 @@ def plan_pretraining(
     **options: Any,
 ) -> dict[str, Any]:
     """What `pretrain` would do: `stages`, the resolved `config` and a `summary`. It leaves `out` alone."""
-    with tempfile.TemporaryDirectory() as scratch:
-        plan = make_plan(variant, corpus, Path(out), Path(scratch), config, overrides, options)
-        plan.warn()
-        stages = [stage.leads for stage in plan.schedule.stages]
-        return {"stages": stages, "config": plan.recipe.model_dump(), "summary": plan.describe()}
+    # The plan maps the store's files, so no name may hold it when they are removed.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        return _outline(make_plan(variant, corpus, Path(out), Path(scratch), config, overrides, options))
+
+
+def _outline(plan: Plan) -> dict[str, Any]:
+    plan.warn()
+    stages = [stage.leads for stage in plan.schedule.stages]
+    return {"stages": stages, "config": plan.recipe.model_dump(), "summary": plan.describe()}
 
 
 def make_plan(
@@ -172,17 +176,18 @@ def _finish(run: Run, plan: Plan, network: Network, untrained: list[str]) -> Non
         save_tokenizer(plan.inputs.pretrained, network.shape, draft)
         if plan.store.linker_folder.exists():
             shutil.copytree(plan.store.linker_folder, draft / "linker")
+        run.require_trained_on(plan.store.folder)  # After the copy, to be sure of the linker.
         facts = {
             "Objectives": ", ".join(plan.schedule.trained),
             "Masking": ", ".join(dict.fromkeys(stage.strategy for stage in plan.schedule.stages)),
             "Corpus": f"{plan.store.coverage.documents:,} documents, {plan.store.coverage.tokens:,} tokens",
             "Training": f"{plan.steps:,} steps of {plan.batch_tokens:,} tokens",
         }
-        base = None if plan.recipe.scratch else plan.recipe.base
+        base = plan.inputs.base
         write_card(
             draft, network.shape, base, facts, "ernie_kit.load(folder).embed(texts)", run.held_out_scores()
         )
-    write_report(run)
+    write_report(run, plan.store.folder)
 
 
 def _needs_head_steps(plan: Plan, network: Network, untrained: list[str], at_once: int) -> bool:

@@ -3,16 +3,14 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
-from pathlib import Path
 
 import torch
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from ernie_kit.folders import claim
 from ernie_kit.progress import log
 
 PATIENCE = timedelta(days=2)
@@ -34,8 +32,8 @@ class Ranks:
         return not self.rank
 
     @contextmanager
-    def joined(self, device: torch.device, folder: Path, kind: str) -> Iterator[None]:
-        """Connect the ranks, with the first holding the output folder, which all must be able to read."""
+    def joined(self, device: torch.device, hold: AbstractContextManager[None]) -> Iterator[None]:
+        """Connect the ranks. The first enters `hold` of the output folder, which all can read."""
         level, opens = log.level, self.count > 1 and not distributed.is_initialized()
         if device.type == "cuda":
             torch.cuda.set_device(device)
@@ -45,7 +43,7 @@ class Ranks:
             )
         log.setLevel(level if self.is_first else logging.ERROR)
         try:
-            with claim(folder, kind) if self.is_first else nullcontext():
+            with hold if self.is_first else nullcontext():
                 yield
         finally:
             log.setLevel(level)

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from itertools import cycle
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 import numpy as np
+import yaml
 
 from ernie_kit.corpus.linkers import load_linker
 from ernie_kit.corpus.store import Store
 from ernie_kit.folders import is_claimed
 from ernie_kit.model.pretrained import Base
-from ernie_kit.pages import write_page
+from ernie_kit.pages import keep_fuller_page, write_page
 from ernie_kit.pages.charts import Chart, entity_map, line_chart
 from ernie_kit.progress import log
+from ernie_kit.recipes import read_yaml
 from ernie_kit.text.tokenizer import Tokenizer
 from ernie_kit.training import samples
 from ernie_kit.training.metrics import Record
@@ -24,19 +26,28 @@ DRAWN_ENTITIES = 300
 
 
 def leave_finished(run: Run) -> None:
-    """Only a report that is missing is written."""
+    """Only a report that is missing is written, and only if the disk allows it."""
     log.info("%s is finished already.", run.folder)
     if run.is_started and not (run.folder / "report.html").exists():
-        write_report(run)
+        try:
+            write_report(run)
+        except OSError as error:
+            log.warning("It has no report, and none can be written: %s", error)
 
 
-def write_report(run: Run) -> Path:
+def write_report(run: Run, store: Path | None = None) -> Path:
+    """`store` is the run's prepared corpus, if the caller knows where that is now."""
     records, ends = run.metrics, run.stage_ends
     values: dict[str, Any] = dict.fromkeys(("coverage", "masked", "links", "dots"))
     steps, pretrains = int(records[-1]["step"]) if records else 0, is_claimed(run.folder, "run")
     speed = np.median([record["tokens_per_second"] for record in records] or [0])
-    if pretrains and Store.is_at(folder := Path(run.store_paths[0])):
+    if pretrains and Store.is_at(folder := store or Path(run.store_paths[0])):
         values |= _corpus(run, Store.open(folder))
+    elif pretrains:
+        keep_fuller_page(run.folder, "the run's prepared corpus")
+    if run.model.exists() and not records:
+        keep_fuller_page(run.folder, str(run.metrics_file))
+    settings = _without_folders(read_yaml(run.folder / "config.yaml"))
     return write_page(
         run.folder,
         "run.html",
@@ -46,9 +57,22 @@ def write_report(run: Run) -> Path:
         charts=_charts(records, ends, pretrains) if records else [],
         forgetting=run.forgetting(),
         staged=len(ends) > 1,
-        config=(run.folder / "config.yaml").read_text("utf-8"),
+        config=yaml.safe_dump(settings, allow_unicode=True, sort_keys=False),
         **values,
     )
+
+
+def _without_folders(value: Any) -> Any:
+    """A report gets shared, so it shows only the last part of each path."""
+    if isinstance(value, dict):
+        return {key: _without_folders(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_without_folders(inner) for inner in value]
+    if isinstance(value, str):
+        for path in (PurePosixPath(value), PureWindowsPath(value)):
+            if path.is_absolute():
+                return f"…/{path.name}"
+    return value
 
 
 def _charts(records: Sequence[Record], ends: Sequence[int], pretrains: bool) -> list[Chart]:

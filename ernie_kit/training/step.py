@@ -43,7 +43,7 @@ class Gradients:
         own = batch.share(ranks.rank, ranks.count)
         # A step may run a row over its budget, which is no reason for one more part.
         parts = own.split(max(-(-(len(own) - int(own.feed.lengths.max())) // self._at_once), 1))
-        counts = [max(targets.examples or len(targets), 1) for targets in batch.targets.values()]
+        counts = [targets.divisor for targets in batch.targets.values()]
         scales, weights = self._hardware.tensor(
             [[1 / count for count in counts], [self._weights[n] for n in batch.targets]]
         )

@@ -87,7 +87,7 @@ def validate(network: Network, batches: Mapping[str, Batch], hardware: Hardware,
                 losses.append(objective.loss(network, states, part.targets[key]))
                 if name == key and name not in LEVELS:
                     guesses.append(objective.predict(network, states, part.targets[key]))
-        figures[f"validation/{name}"] = float(sum(losses)) / len(targets)
+        figures[f"validation/{name}"] = float(sum(losses)) / targets.divisor
         if made := [guess for guess in guesses if guess is not None]:
             right = torch.cat(made).cpu().numpy() == targets.labels
             groups = {f"{name}/{group}": flags for group, flags in targets.groups.items() if flags.any()}

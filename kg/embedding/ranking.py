@@ -38,8 +38,8 @@ class Ranking:
                 columns = np.concatenate([answers[first:end] for first, end in own.tolist()])
                 scores[rows, columns] = -torch.inf
                 # Each rival adds 1, 1/2 or 0. A score that is not a number ranks last.
-                wins = scores.sub_(true).sign_().sum(1).nan_to_num(scores.shape[1]).double()
-                ranks.append((1 + (wins + scores.shape[1]) / 2).cpu())
+                wins = scores.sub_(true).sign_().sum(1).nan_to_num(scores.shape[1]).cpu().double()
+                ranks.append(1 + (wins + scores.shape[1]) / 2)
         rank = torch.cat(ranks)
         hits = {f"hits_at_{k}": (rank <= k).double().mean().item() for k in (1, 3, 10)}
         return {"mrr": rank.reciprocal().mean().item()} | hits

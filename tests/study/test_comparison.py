@@ -8,6 +8,7 @@ from scipy import stats
 import ernie_kit
 from ernie_kit import InputError, sample
 from ernie_kit.model.network import Network
+from ernie_kit.study.facts import read_facts
 from ernie_kit.study.statistics import summarise
 from ernie_kit.training.loop import Loop
 
@@ -153,3 +154,15 @@ def test_facts_are_split_by_the_runs_graph_and_only_the_subject_is_linked(fused,
     assert np.flatnonzero(feed.ids == tokenizer.mask_id).tolist() == list(
         range(1, 1 + len(tokenizer.encode("Egypt")))
     )
+
+
+def test_a_fact_is_asked_in_each_template_of_its_relation(fused, write):
+    forms = ["[Y] comes before [X] .", "[X] follows [Y] .", "[X] follows [Y] ."]
+    write("templates.jsonl", [{"relation": "r1", "template": form} for form in forms])
+    file = write("facts.jsonl", [{"sub_label": "Cairo", "relation": "r1", "obj_label": "River Nile"}])
+    asked = [(f.text, f.text[slice(*f.subject)], f.text[slice(*f.answer)]) for f in read_facts(file, None)]
+    assert asked == [
+        ("River Nile comes before Cairo .", "Cairo", "River Nile"),
+        ("Cairo follows River Nile .", "Cairo", "River Nile"),
+    ]
+    assert ernie_kit.probe(fused.model, facts=file)["facts"]["count"] == 2

@@ -106,7 +106,7 @@ for kind in (transformers.AutoTokenizer, transformers.BertTokenizer):
     try:
         kind.from_pretrained(sys.argv[1])
     except Exception as error:
-        print("pip install ernie-kit" in str(error))
+        print("install ernie-kit" in str(error))
 print(type(transformers.AutoModelForMaskedLM.from_pretrained(sys.argv[1])).__name__)
 import ernie_kit
 print(*transformers.AutoTokenizer.from_pretrained(sys.argv[1])(sys.argv[2]).input_ids)
