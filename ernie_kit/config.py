@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from ernie_kit.hub import expand_home
 from kg.errors import InputError
 from masking import Strategy, load_strategy
 
@@ -19,7 +20,7 @@ Paths = PathLike | Sequence[PathLike]
 
 
 def _as_text(value: Any) -> Any:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    return expand_home(os.fspath(value)) if isinstance(value, str | os.PathLike) else value
 
 
 def _as_label(value: Any) -> Any:
@@ -32,6 +33,11 @@ def _as_list(value: Any) -> Any:
 
 def _as_optional_list(value: Any) -> Any:
     return _as_list(value or [])
+
+
+def _as_words(value: Any) -> Any:
+    """`--set corpus.names_columns=id,name` needs no brackets, which a shell would take for a pattern."""
+    return [word.strip() for word in value.split(",")] if isinstance(value, str) else value
 
 
 Name = Annotated[str, BeforeValidator(_as_text)]
@@ -65,13 +71,25 @@ class CorpusConfig(Section):
     titles: Name | None = None
     language: str = "en"
     header: bool | None = None
+    graph_delimiter: str | None = None
+    graph_encoding: str | None = None
+    alias_relations: OptionalNames = []
+    type_relations: OptionalNames = []
     linker: str | None = None
     spacy: Name | None = None
     tags: bool | None = None
     segmenter: str = "jieba"
     encoding: str = "utf-8"
     names_encoding: str | None = None
-    text_field: str = "text"
+    names_header: bool | None = None
+    names_delimiter: str | None = None
+    names_columns: Annotated[
+        list[Literal["id", "name", "alias", "count", "other"]], BeforeValidator(_as_words)
+    ] = []
+    names_separator: str | None = None
+    text_field: Annotated[str, BeforeValidator(_as_label)] = "text"
+    text_header: bool | None = None
+    text_delimiter: str | None = None
     documents: Literal["lines", "blocks"] | None = None
     spans: bool = True
     holdout: float = Field(default=0.05, ge=0, le=0.5)

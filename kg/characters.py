@@ -1,5 +1,6 @@
 """Text as an array of code points, with the kind and the folded form of each."""
 
+import re
 import unicodedata
 from functools import cache
 
@@ -26,8 +27,11 @@ HAN_RANGES = (
 HAN_CLASS = "".join(f"{chr(first)}-{chr(last)}" for first, last in HAN_RANGES)
 """The same, for the inside of a regular expression's brackets."""
 
+_CHINESE = re.compile(f"[{HAN_CLASS}]")
 _PLANE = 0x10000
-_ACCENTED_LATIN = range(0xC0, 0x250)
+_ACCENTED_LATIN = (range(0xC0, 0x250), range(0x1E00, 0x1F00))
+_INSIDE_WORDS = ("<super>", "<sub>", "<fraction>")
+"""The numbers of `m²`, `CO₂` and `1½` belong to their words. A list's marker, such as `①`, does not."""
 
 
 def to_codes(text: str) -> Codes:
@@ -43,8 +47,15 @@ def kinds(codes: Codes) -> NDArray[np.uint8]:
 
 
 def fold(codes: Codes) -> Codes:
-    """Lower case, normal width, straight quotes, no Latin accents and simplified Chinese, one for one."""
+    """One character for each: lower case, normal width, no Latin accents, and simplified Chinese.
+
+    Quotes become straight, and every dash and decimal digit becomes that of ASCII.
+    """
     return _fold_table()[codes]
+
+
+def has_chinese(text: str) -> bool:
+    return bool(_CHINESE.search(text))
 
 
 @cache
@@ -62,22 +73,33 @@ def _kind(character: str) -> int:
     category = unicodedata.category(character)
     if category == "Lu":
         return CAPITAL
+    if category == "No" and not unicodedata.decomposition(character).startswith(_INSIDE_WORDS):
+        return SYMBOL
     return LETTER if category[0] in "LMN" else SYMBOL
 
 
 @cache
 def _fold_table() -> Codes:
     table = np.arange(0x11 * _PLANE, dtype=np.uint32)
-    for code in (*range(0x2000), *range(0xFF00, 0xFF60)):
-        if code in _ACCENTED_LATIN:
-            plain = unicodedata.normalize("NFD", chr(code))[0]
-        else:
-            plain = unicodedata.normalize("NFKC", chr(code))
-        if len(plain.lower()) == 1:
-            table[code] = ord(plain.lower())
+    for code in (*range(0x3400), *range(0xFE10, 0xFF60)):
+        if len(plain := _plain(chr(code)).lower()) == 1:
+            table[code] = ord(plain)
     # A character at a time, as the text around it could change the length. Matching needs no more.
     han = [chr(code) for first, last in HAN_RANGES[:3] for code in range(first, last + 1)]
     simplified = OpenCC("t2s").convert(" ".join(han)).split(" ")
     table[to_codes("".join(han))] = to_codes("".join(forms[0] for forms in simplified))
-    table[to_codes("‘’“”–・•‧")] = to_codes("''\"\"-···")
+    table[to_codes("‘’“”−⁃・•‧")] = to_codes("''\"\"--···")
     return table
+
+
+def _plain(character: str) -> str:
+    category = unicodedata.category(character)
+    if category == "Pd":
+        return "-"
+    if category == "Nd":
+        return str(unicodedata.decimal(character))
+    if any(ord(character) in block for block in _ACCENTED_LATIN):
+        return unicodedata.normalize("NFD", character)[0]
+    plain = unicodedata.normalize("NFKC", character)
+    # A symbol must not become a word: `①` is not the name `1`.
+    return character if _kind(character) == SYMBOL and plain.isascii() and plain.isalnum() else plain

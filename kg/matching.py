@@ -7,7 +7,7 @@ import numpy as np
 from ahocorasick_rs import AhoCorasick
 from numpy.typing import NDArray
 
-from kg.characters import CAPITAL, LETTER, SPACE, fold, kinds, to_codes, to_text
+from kg.characters import CAPITAL, HAN, LETTER, SPACE, Codes, fold, kinds, to_codes, to_text
 
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -37,8 +37,11 @@ class NameMatcher:
         """
         matches = self.find_in_any_case(text)
         name, start, end = matches.T
-        capitals = np.concatenate([[0], np.cumsum(kinds(to_codes(text)) == CAPITAL)])
-        waived = np.zeros(len(name), dtype=bool) if caseless is None else caseless[start]
+        codes = to_codes(text)
+        capitals = np.concatenate([[0], np.cumsum(kinds(codes) == CAPITAL)])
+        waived = amid_chinese(codes, start, end)
+        if caseless is not None:
+            waived |= caseless[start]
         return matches.compress(self.fits_case(name, capitals[end] - capitals[start], waived), axis=0)
 
     def find_in_any_case(self, text: str) -> Ints:
@@ -51,6 +54,24 @@ class NameMatcher:
         """A name with capitals needs one (`Apple` is not `apple`), and an acronym two (`US` is not `Us`)."""
         fits: Flags = (capitals >= self.capitals[name]) | caseless & ~self._everyday[name]
         return fits
+
+
+def amid_chinese(codes: Codes, start: Ints, end: Ints) -> Flags:
+    """Which spans hold Chinese, or have it as the nearest word of their line on either side.
+
+    Capitals mean little there. People type `b超` and `复查ct`, and no English word is meant.
+    """
+    kind = kinds(codes)
+    if not (kind == HAN).any():
+        return np.zeros(len(start), dtype=bool)
+    stops = np.flatnonzero((kind >= HAN) | (codes == ord("\n")))
+    # Entry `i + 1` is for stop `i`, so that there is an entry before the first stop and after the last.
+    is_chinese = np.pad(kind[stops] == HAN, 1)
+    chinese_before = np.concatenate([[0], np.cumsum(is_chinese)])
+    stop_before = np.searchsorted(stops, start)
+    stop_after = np.searchsorted(stops, end) + 1
+    found: Flags = chinese_before[stop_after + 1] > chinese_before[stop_before]
+    return found
 
 
 def _keys(names: Sequence[str]) -> Iterator[list[str]]:

@@ -1,61 +1,74 @@
-"""Names files."""
+"""Names files: lists, tables and dictionaries that say what each entity is called."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
 from kg.errors import InputError
-from kg.files import format_suffix, read_lines
-from kg.table import TableOptions
-from kg.tables import Row, column_roles, split_rows, take_header, write_rows
+from kg.files import format_suffix
+from kg.name_files import columns, lines, synonyms
+from kg.name_files.columns import UnclearColumnsError
+from kg.table import Expectation, Row, Table, TableOptions, read_table, write_tsv
 
 Names = dict[str, list[str]]
 """Each entity's id, with its name and then its aliases."""
 
-_COLUMN_WORDS = {
-    "id": "id|qid|entity_id|编号",
-    "name": "names?|labels?|terms?|words?|entity|entities|名称|名字|实体|词|词语|术语",
-    "alias": r"alias(es)?[ _]?\d*|别名\d*",
-    "count": "counts?|freq|frequency|df|词频|频次|次数",
-}
-_COUNT = re.compile(r"\d[\d.,]*([eE][+-]?\d+)?")
-_WIKIDATA_ID = re.compile(r"[QP]\d+")
+_COMMENT = re.compile(r"#+(\s.*)?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class NamesOptions(TableOptions):
+    """A table's settings, and those that only a names file has."""
+
+    columns: Sequence[str] = ()
+    """Each column's role: `id`, `name`, `alias`, `count` or `other`."""
+    separator: str | None = None
+    """What stands between the aliases in one cell. `none` keeps each cell whole."""
+    columns_advice: str = "Add a header that names the columns (id, name, alias, count)."
+    separator_advice: str = "Put | between the aliases, or call the column `alias` if each cell is one."
 
 
 def read_names_files(paths: Iterable[Path], options: TableOptions | None = None) -> Names:
     """The names of several files as one list. An entity that is in several has the names of all."""
     merged: Names = {}
-    for path in paths:
+    for path in dict.fromkeys(paths):
         for entity, names in read_names(path, options=options).items():
             merged[entity] = list(dict.fromkeys(merged[entity] + names)) if entity in merged else names
     return merged
 
 
 def read_names(path: Path, encoding: str = "utf-8", options: TableOptions | None = None) -> Names:
-    """Read one name a line, `id<TAB>name<TAB>alias…` or `name<TAB>count`.
+    """Read a names file in any form that docs/data.md lists. `options` take the place of `encoding`.
 
-    The form is decided for the whole file, since `Q131390<TAB>300` names a film. A header decides it
-    outright. Without ids, a name is its own id.
+    The form is decided for the whole file, since `Q131390<TAB>300` names a film. Without ids, a name is its
+    own id.
     """
-    lines = list(read_lines(path.expanduser(), options.encoding if options else encoding))
-    columns, below = take_header(
-        split_rows(path, lines, _delimiter(path, list(filter(str.strip, lines)))), _header
-    )
-    rows = list(below)
-    columns = columns or _infer_columns(path, rows)
-    names: Names = {}
-    for number, cells in rows:
-        if len(cells) > len(columns) and columns[-1] != "alias" and columns != ["id", "name"]:
-            raise InputError(
-                f"{path}, line {number} has more cells than the header. Quote a name that holds a comma."
-            )
-        roles = columns + ["alias"] * (len(cells) - len(columns))
-        row = [(role, cell) for role, cell in zip(roles, cells, strict=False) if cell]
-        if found := [cell for role, cell in row if role in ("name", "alias")]:
-            names.setdefault(dict(row).get("id", found[0]), []).extend(found)
+    options = options or TableOptions(encoding=encoding)
+    if not isinstance(options, NamesOptions):
+        options = NamesOptions(**vars(options))
+    table = _open(path, options)
+    rows = [row for row in table.rows() if any(row.cells) and not _is_comment(row)]
+    line_form = None
+    if _holds_whole_lines(table, options) and (line_form := lines.find_form(table, rows, options)):
+        rows = [line_form.cut(row) for row in rows]
+    try:
+        roles = list(line_form.roles) if line_form else _roles(table, rows, options)
+    except UnclearColumnsError as error:
+        place = table.place(error.number) if error.number else path
+        raise InputError(
+            f"{place}: {error} The columns are {table.show_columns()}. {options.columns_advice}"
+        ) from error
+    separators = synonyms.find_separators(table, rows, roles, options.separator, options.separator_advice)
+    names = _gather(table, rows, roles, separators)
     if not names:
         raise InputError(f"{path} holds no names. Give one name a line, or id<TAB>name<TAB>alias…")
+    table.report(
+        line_form.description if line_form else _describe(table, roles, separators),
+        f"{len(names):,} entities with {sum(map(len, names.values())):,} names",
+    )
     return names
 
 
@@ -69,49 +82,83 @@ def name_from_id(entity: str) -> str:
 def write_names(path: Path, names: Names) -> None:
     """Write `id<TAB>name<TAB>alias…`, under a header only if it would be misread without one."""
     rows = [[entity, *own] for entity, own in names.items()]
-    unclear = rows and (_header(rows[0]) or _are_counts(rows) or rows[0][0][:1] == '"')
-    write_rows(path, [["id", "name", "alias"], *rows] if unclear else rows)
+    if rows and not _is_clear(path, rows):
+        rows.insert(0, ["id", "name", "alias 1"])  # A numbered column holds one alias, and is never cut.
+    write_tsv(path, rows)
 
 
-def _delimiter(path: Path, lines: list[str]) -> str:
-    """Names hold commas ("Boston, MA"), so a comma parts cells only where the file shows itself a table."""
-    if any("\t" in line.strip() for line in lines):
-        return "\t"
-    delimiter = max(",;", key=lambda mark: sum(mark in line for line in lines))
-    table = [line.split(delimiter) for line in lines if delimiter in line]
-    keyed = sum(bool(_WIKIDATA_ID.fullmatch(c[0].strip()) or _COUNT.fullmatch(c[-1].strip())) for c in table)
-    headed = any(map(_header, table[:1]))
-    return delimiter if format_suffix(path) == ".csv" or headed or keyed > 0.9 * len(lines) else "\t"
+def _is_clear(path: Path, rows: list[list[str]]) -> bool:
+    if columns.is_header(rows[0], rows[1:], path) or rows[0][0].startswith(('"', "#")):
+        return False
+    if max(map(len, rows)) == 3 and any(synonyms.split(row[2], "|") != row[2:] for row in rows if row[2:]):
+        return False
+    try:
+        return columns.infer_roles([Row(*row) for row in enumerate(rows, 1)])[:2] == ["id", "name"]
+    except UnclearColumnsError:
+        return False
 
 
-def _header(cells: list[str]) -> list[str]:
-    """The role of each column, if one is called a name. A digit shows a row of data: Q35120, entity."""
-    roles = column_roles(cells, _COLUMN_WORDS)
-    if roles.count("name") > 1 and "id" not in roles:  # entity, name
-        roles[roles.index("name")] = "id"
-    data = any(role == "other" and re.search(r"\d", cell) for role, cell in zip(roles, cells, strict=True))
-    return roles if "name" in roles and not data else []
+def _open(path: Path, options: NamesOptions) -> Table:
+    if format_suffix(path) == ".rrf" and not options.delimiter:
+        options = replace(options, delimiter="unquoted-pipe")
+    elif options.delimiter in lines.SPACE and not options.columns:
+        options = replace(options, delimiter="none")  # A name may hold spaces too, so `lines` cuts these.
+    expected = Expectation(
+        is_header=partial(columns.is_header, path=path),
+        is_table=columns.is_table,
+        fewest_columns=max(len(options.columns), 1),
+        spaces=True,
+    )
+    return read_table(path, options, expected)
 
 
-def _infer_columns(path: Path, rows: list[Row]) -> list[str]:
-    wide = [(number, cells) for number, cells in rows if len(cells) > 1]
-    if not wide:
-        return ["name"]
-    if _are_counts([cells for _, cells in wide]):
-        # Counts are not used, so a smudged one such as "3?" does no harm.
-        odd = [row for row in wide if len(row[1]) > 2 or not row[1][1][0].isdigit()]
-        columns, form = ["name", "count"], "name<TAB>count"
-    else:
-        odd = [row for row in rows if len(row[1]) == 1 and not _WIKIDATA_ID.fullmatch(row[1][0])]
-        columns, form = ["id", "name"], "id<TAB>name"
-    if odd:
-        raise InputError(
-            f"{path}, line {odd[0][0]}: '{odd[0][1][-1]}' does not fit the other lines, which are {form}. "
-            "Mend the line, or add a header that names the columns (id, name, alias, count)."
-        )
-    return columns
+def _is_comment(row: Row) -> bool:
+    """`# Drugs` is a comment, and `#MeToo` is a name."""
+    return len(row.cells) == 1 and bool(_COMMENT.fullmatch(row.cells[0]))
 
 
-def _are_counts(rows: list[list[str]]) -> bool:
-    numbers = sum(len(cells) == 2 and bool(_COUNT.fullmatch(cells[1])) for cells in rows)
-    return numbers > len(rows) / 2 and not all(_WIKIDATA_ID.fullmatch(cells[0]) for cells in rows)
+def _holds_whole_lines(table: Table, options: NamesOptions) -> bool:
+    is_set = options.columns or options.delimiter not in (None, *lines.SPACE)
+    return table.unit == "line" and table.width == 1 and not table.columns and not is_set
+
+
+def _roles(table: Table, rows: list[Row], options: NamesOptions) -> list[str]:
+    if options.columns:
+        if not {"name", "alias"} & set(options.columns):
+            raise UnclearColumnsError("The roles that were given have no `name`.")
+        width = len(table.columns) or max((len(row.cells) for row in rows), default=0)
+        rest = "alias" if options.columns[-1] == "alias" else "other"
+        return [*options.columns, *[rest] * (width - len(options.columns))]
+    if table.columns:
+        return columns.header_roles(table.columns, table.sample)
+    return columns.infer_roles(rows)
+
+
+def _gather(table: Table, rows: list[Row], roles: list[str], separators: dict[int, str]) -> Names:
+    has_more_aliases = roles[-1] == "alias" or roles == ["id", "name"]
+    names: Names = {}
+    for row in rows:
+        if not has_more_aliases:
+            table.require_width(row, len(roles))
+        cells: dict[str, list[str]] = {role: [] for role in ("id", "name", "alias", "status")}
+        for column, cell in enumerate(row.cells):
+            role = roles[column] if column < len(roles) else "alias"
+            if cell and role in cells:
+                cells[role] += synonyms.split(cell, separators[column]) if column in separators else [cell]
+        if found := cells["name"] + cells["alias"]:
+            known = names.setdefault((cells["id"] or found)[0], [])
+            place = 0 if cells["status"] == [columns.PREFERRED] else len(known)
+            known[place:place] = found
+    return names
+
+
+def _describe(table: Table, roles: list[str], separators: dict[int, str]) -> str:
+    if len(roles) == 1 and not table.columns:
+        return "each row is a name"
+    parts = []
+    for column, role in enumerate(roles):
+        if role in ("id", "name", "alias"):
+            label = repr(table.columns[column]) if column < len(table.columns) else f"column {column + 1}"
+            cut = f" (cut at {separators[column]!r})" if separators.get(column) else ""
+            parts.append(f"{role} = {label}{cut}")
+    return ", ".join(parts)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from kg.errors import InputError
 
-File = Annotated[str, Argument(help="Text, JSON lines, Parquet or WikiExtractor output.", metavar="FILE")]
+File = Annotated[str, Argument(help="Text, JSON, a table, or a wiki's dump.", metavar="FILE")]
 Corpus = Annotated[
     list[str] | None,
     Option(help="Files, folders or globs, or one prepared folder. Repeatable.", metavar="PATH..."),
@@ -21,7 +21,7 @@ Names = Annotated[
     Option(help="One name a line, id<TAB>name<TAB>alias…, or a dictionary. Repeatable.", metavar="FILE"),
 ]
 _GRAPH = Option(
-    help="TSV, CSV, N-Triples, Turtle, GraphML, a Wikidata dump, or an OpenKE folder.", metavar="PATH"
+    help="A table of triples, RDF, OWL, OBO, GraphML, a Wikidata dump, or a folder.", metavar="PATH"
 )
 Graph = Annotated[str, _GRAPH]
 OptionalGraph = Annotated[str | None, _GRAPH]
@@ -32,11 +32,24 @@ Vectors = Annotated[
 ]
 Language = Annotated[str | None, Option(help="Of the labels of RDF and Wikidata.", show_default="en")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Whether a table has one.")]
+GraphDelimiter = Annotated[
+    str | None, Option(help="Of the graph's table: tab, comma, semicolon, pipe or space.", metavar="NAME")
+]
+AliasRelations = Annotated[
+    list[str] | None,
+    Option("--alias-relation", help="Its tails are aliases of its heads. Repeatable.", metavar="RELATION"),
+]
+TypeRelations = Annotated[
+    list[str] | None,
+    Option("--type-relation", help="Its tails are types, and not entities. Repeatable.", metavar="RELATION"),
+]
 Spacy = Annotated[
     str | None, Option(help="A spaCy pipeline, for entities and noun chunks.", metavar="PIPELINE")
 ]
 Encoding = Annotated[str | None, Option(help="Of the text and names files.", show_default="utf-8")]
-TextField = Annotated[str | None, Option(help="The field that holds a record's text.", show_default="text")]
+TextField = Annotated[
+    str | None, Option(help="The field or column that holds the text.", show_default="text")
+]
 Workers = Annotated[
     int | None, Option(min=1, help="Processes that prepare the corpus.", show_default="all cores")
 ]

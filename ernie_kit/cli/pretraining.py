@@ -169,9 +169,13 @@ def import_model(
     graph: options.OptionalGraph = None,
     titles: options.Titles = None,
     corpus: options.Corpus = None,
+    encoding: options.Encoding = None,
+    text_field: options.TextField = None,
+    assignments: options.Set = None,
 ) -> None:
     """Turn Tsinghua ERNIE's released checkpoint and vectors into a model that reads raw text."""
-    ernie_kit.import_model(
-        checkpoint, vectors, out, names=names, graph=graph, titles=titles, corpus=corpus or ()
+    settings = options.corpus_settings(
+        assignments, names=names, graph=graph, titles=titles, encoding=encoding, text_field=text_field
     )
+    ernie_kit.import_model(checkpoint, vectors, out, corpus=corpus or (), **settings)
     console.print(f"The model is in {out}")

@@ -30,7 +30,8 @@ def tokenize(
     settings = options.corpus_settings(
         assignments, names=names, spacy=spacy, encoding=encoding, text_field=text_field
     )
-    (show_lines if as_json else show_tokens)(ernie_kit.tokenize(file, base=base, **settings))
+    documents = ernie_kit.tokenize(file, base=base, in_parts=not as_json, **settings)
+    (show_lines if as_json else show_tokens)(documents)
 
 
 @app.command()
@@ -62,7 +63,14 @@ def mask(
         assignments, names=names, spacy=spacy, encoding=encoding, text_field=text_field
     )
     documents = ernie_kit.mask(
-        file, base=base, strategy=strategy, rate=rate, seed=seed, options=own, **settings
+        file,
+        base=base,
+        strategy=strategy,
+        rate=rate,
+        seed=seed,
+        options=own,
+        in_parts=not as_json,
+        **settings,
     )
     (show_lines if as_json else show_masks)(documents)
 
@@ -80,13 +88,24 @@ def link(
     ] = None,
     gold: Annotated[bool, Option("--gold", help="Score the links against those that FILE holds.")] = False,
     language: options.Language = None,
+    delimiter: options.GraphDelimiter = None,
+    alias_relations: options.AliasRelations = None,
+    type_relations: options.TypeRelations = None,
     encoding: options.Encoding = None,
     text_field: options.TextField = None,
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
     """Find a graph's entities in a file. --corpus shows the linker how their names are used."""
-    knowledge = {"names": names, "graph": graph, "titles": titles, "language": language}
+    knowledge = {
+        "names": names,
+        "graph": graph,
+        "titles": titles,
+        "language": language,
+        "graph_delimiter": delimiter,
+        "alias_relations": alias_relations or None,
+        "type_relations": type_relations or None,
+    }
     settings = options.corpus_settings(assignments, **knowledge, encoding=encoding, text_field=text_field)
     if gold:
         figures = ernie_kit.score_links(file, corpus=corpus or (), model=model, **settings)

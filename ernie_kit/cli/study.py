@@ -44,6 +44,8 @@ def probe(
     ] = None,
     graph: options.OptionalGraph = None,
     encoding: options.Encoding = None,
+    text_field: options.TextField = None,
+    assignments: options.Set = None,
     device: Device = None,
     trust: options.Trust = None,
     as_json: options.Json = False,
@@ -57,6 +59,7 @@ def probe(
         templates=templates,
         graph=graph,
         encoding=encoding or "utf-8",
+        reading=options.corpus_settings(assignments, text_field=text_field),
         device=device,
         trust=trust or (),
     )

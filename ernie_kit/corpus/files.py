@@ -2,25 +2,41 @@
 
 import glob
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
-from ernie_kit.folders import is_claimed
 from kg.errors import InputError
+
+_OUTPUTS = (
+    (".ernie-kit-*",),
+    # A copy may have lost its hidden files, and a model never had one.
+    ("run.json", "metrics.jsonl"),
+    ("store.json", "train/ids.bin"),
+    ("vectors.json", "entities.npy"),
+    ("results.json", "report.html"),
+    ("linker.json", "arrays.safetensors"),
+    ("config.json", "*.safetensors"),
+    ("config.json", "pytorch_model*.bin"),
+    ("tokenizer_config.json", "*.onnx"),
+)
+"""A folder that holds all the files of one row is a run, a store, vectors, a comparison or a model."""
+
+_MODEL_SUFFIXES = (".onnx", ".onnx.data")
 
 
 def corpus_files(paths: Sequence[str], exclude: Iterable[Path] = ()) -> list[Path]:
     """The files under the given files, folders and globs, in a fixed order, each once.
 
-    Folders and globs pass over hidden files, runs, stores, and anything in `exclude`.
+    Folders and globs pass over hidden files, models, ernie-kit's own output, and anything in `exclude`.
     """
-    excluded = [path.resolve() for path in exclude]
+    excluded = [path.expanduser().resolve() for path in exclude]
     files: dict[Path, Path] = {}
     for name in paths:
         path = Path(name).expanduser()
         if path.exists() and not path.is_dir():
             found = [path]
         else:
-            matches = [path] if path.is_dir() else map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207
+            matches = [path] if path.is_dir() else _matches(path)
             found = [file for match in matches for file in _walk(match, excluded)]
         if not found:
             raise InputError(f"--corpus {name}: no file of text is there.")
@@ -29,14 +45,26 @@ def corpus_files(paths: Sequence[str], exclude: Iterable[Path] = ()) -> list[Pat
     return list(files.values())
 
 
+def _matches(pattern: Path) -> Iterator[Path]:
+    """What a glob matches, bar the files of any output folder that its wildcards lead into."""
+    is_output = cache(_is_output)
+    for match in map(Path, sorted(glob.glob(str(pattern), recursive=True))):  # noqa: PTH207
+        if not any(is_output(folder) for folder in match.parents if folder not in pattern.parents):
+            yield match
+
+
 def _walk(path: Path, excluded: list[Path]) -> Iterator[Path]:
     if any(path.resolve().is_relative_to(other) for other in excluded):
         return
     if path.is_dir():
-        if is_claimed(path, "run") or is_claimed(path, "store"):
+        if _is_output(path):
             return
         for child in sorted(path.iterdir()):
             if not child.name.startswith(".") and child.name not in ("_SUCCESS", "Thumbs.db"):
                 yield from _walk(child, excluded)
-    else:
+    elif not path.name.endswith(_MODEL_SUFFIXES):
         yield path
+
+
+def _is_output(folder: Path) -> bool:
+    return any(all(any(folder.glob(name)) for name in names) for names in _OUTPUTS)

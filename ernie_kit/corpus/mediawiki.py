@@ -6,33 +6,14 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from ernie_kit.corpus.wikitext import Namespaces, Piece, prose
 from ernie_kit.text.document import Document
 from kg.errors import InputError
 from kg.linking.contract import Anchor
 from kg.titles import normal_title
 
-_SILENT_TAGS = frozenset(
-    {
-        "ref",
-        "references",
-        "table",
-        "gallery",
-        "math",
-        "chem",
-        "timeline",
-        "imagemap",
-        "score",
-        "graph",
-        "syntaxhighlight",
-        "source",
-    }
-)
-_OTHER_LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z]+)*|simple")
-_ALWAYS_NAMESPACES = frozenset({"file", "image", "category", "文件", "檔案", "图像", "分类", "分類"})
-_MARKUP = re.compile(r"'{2,}|__[A-Z]+__")
-_VARIANTS = re.compile(r"-\{(?:\w\|)?(?:zh[\w-]*:)?([^;{}]*)[^{}]*\}-")
-"""A rule for the Chinese scripts, whose first form stays."""
-_SISTER = re.compile(r"^:?(?:(?:wikt|wiktionary|w|s|q|commons):)?")
+_FILES_AND_CATEGORIES = ("6", "14")
+"""The numbers of those namespaces, which are the same in every language."""
 _TRAIL = re.compile(r"[a-z]+")
 
 
@@ -43,26 +24,22 @@ def is_dump(head: list[str]) -> bool:
 
 
 def read_articles(path: Path, lines: Iterable[str]) -> Iterator[Document]:
-    """Each article's title and prose. Templates, tables, references, files and categories are left out."""
-    import mwparserfromhell
-
-    namespaces = set(_ALWAYS_NAMESPACES)
+    """Each article's title and prose. Boxes, tables, references, files and categories are left out."""
+    namespaces = Namespaces()
     for page in _pages(path, lines, namespaces):
         if page.find("{*}redirect") is None:
             revisions = page.findall("{*}revision/{*}text")
-            wikitext = _VARIANTS.sub(r"\1", revisions[-1].text or "") if revisions else ""
-            # Bold and italics are often left open, and would then swallow the markup around them.
-            code = mwparserfromhell.parse(wikitext, skip_style_tags=True)
-            yield _document(page.findtext("{*}title", ""), _pieces(code, namespaces))
+            wikitext = (revisions[-1].text or "") if revisions else ""
+            yield _document(page.findtext("{*}title", ""), prose(wikitext, namespaces))
 
 
 def read_redirects(path: Path, lines: Iterable[str]) -> Iterator[tuple[str, str]]:
-    for page in _pages(path, lines, set()):
+    for page in _pages(path, lines, Namespaces()):
         if (redirect := page.find("{*}redirect")) is not None and (target := redirect.get("title")):
             yield normal_title(page.findtext("{*}title", "")), normal_title(target)
 
 
-def _pages(path: Path, lines: Iterable[str], namespaces: set[str]) -> Iterator[ElementTree.Element]:
+def _pages(path: Path, lines: Iterable[str], namespaces: Namespaces) -> Iterator[ElementTree.Element]:
     """The pages of the main namespace, one in memory at a time. Fills `namespaces` with the others' names."""
     parser: Any = ElementTree.XMLPullParser(["start", "end"])
     root = None
@@ -72,7 +49,8 @@ def _pages(path: Path, lines: Iterable[str], namespaces: set[str]) -> Iterator[E
             for event, element in parser.read_events():
                 root = element if root is None else root
                 if event == "end" and element.tag.endswith("namespace") and element.text:
-                    namespaces.add(element.text.lower())
+                    is_silent = element.get("key") in _FILES_AND_CATEGORIES
+                    (namespaces.silent if is_silent else namespaces.other).add(element.text.lower())
                 elif event == "end" and element.tag.rpartition("}")[2] == "page":
                     if element.findtext("{*}ns", "0") == "0":
                         yield element
@@ -82,29 +60,7 @@ def _pages(path: Path, lines: Iterable[str], namespaces: set[str]) -> Iterator[E
         raise InputError(f"{path} is not a whole MediaWiki dump: {error}.") from error
 
 
-def _pieces(code: Any, namespaces: set[str]) -> Iterator[tuple[str, str | None]]:
-    """Runs of text, each with the title that it links to, if any."""
-    for node in code.nodes if code else ():
-        match type(node).__name__:
-            case "Text":
-                yield _MARKUP.sub("", node.value), None
-            case "HTMLEntity":
-                yield node.normalize(), None
-            case "Heading" | "ExternalLink":
-                yield from _pieces(node.title, namespaces)
-            case "Tag" if (tag := str(node.tag).lower()) not in _SILENT_TAGS:
-                yield from [(" ", None)] if tag == "br" else _pieces(node.contents, namespaces)
-            case "Wikilink":
-                title = str(node.title).strip()
-                prefix = title.partition(":")[0] if ":" in title else ""
-                if prefix.strip().lower() not in namespaces and (
-                    node.text or not _OTHER_LANGUAGE.fullmatch(prefix)
-                ):
-                    shown = "".join(text for text, _ in _pieces(node.text or node.title, namespaces))
-                    yield _SISTER.sub("", shown), title if normal_title(title) else None
-
-
-def _document(title: str, pieces: Iterable[tuple[str, str | None]]) -> Document:
+def _document(title: str, pieces: Iterable[Piece]) -> Document:
     texts, size = [f"{title}\n"], len(title) + 1
     links: list[Anchor] = []
     for text, target in pieces:

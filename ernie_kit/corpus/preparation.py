@@ -151,7 +151,7 @@ def _annotate(
     if source.names and not coverage.name_matches:
         raise InputError(
             f"None of the {len(source.names):,} names in {', '.join(source.config.names)} (such as "
-            f"{source.names[0]!r}) occurs in the corpus. Check the language, script and columns, or leave out "
-            "--names."
+            f"{source.names[0]!r}) occurs in the corpus. Check the language, script and columns, or leave "
+            "out --names."
         )
     return shards, coverage

@@ -1,21 +1,25 @@
 """`tokenize` and `mask`: a file's documents as training would see them."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
+from functools import partial
+from itertools import chain, islice, pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ernie_kit.config import MaskingConfig, PathLike, parse, parse_corpus_config
-from ernie_kit.corpus.source import Source
+from ernie_kit.corpus.readers import in_groups
+from ernie_kit.corpus.source import LONGEST_DOCUMENT, Source
 from ernie_kit.progress import log
 from ernie_kit.text.annotator import Annotation
+from ernie_kit.text.document import Document
 from ernie_kit.text.marks import SENTENCE_START, TEXT, WORD_START, has, to_stream
 from kg.errors import InputError
 from masking import Selection
-from masking.spans import Ints, Spans, positions, runs
+from masking.spans import Ints, Spans, as_spans, positions, runs
 from masking.stream import selected_spans
 
 GROUP_CHARACTERS = 4_000_000
@@ -44,14 +48,19 @@ class Masked(Tokenized):
     """The same, as the spans that each level chose."""
 
 
-def tokenize(file: PathLike, *, base: PathLike, **settings: Any) -> Iterator[Tokenized]:
+AnyTokenized = TypeVar("AnyTokenized", bound=Tokenized)
+
+
+def tokenize(
+    file: PathLike, *, base: PathLike, in_parts: bool = False, **settings: Any
+) -> Iterator[Tokenized]:
     """Each document's tokens, words, sentences, entities and phrases.
 
-    `settings` are the `corpus` keys of a recipe, such as `names`, `spacy` and `encoding`.
+    With `in_parts`, a very long document comes as several, as it does in a store. `settings` are the `corpus`
+    keys of a recipe, such as `names`, `spacy` and `encoding`.
     """
     source = Source(parse_corpus_config(file, settings), str(base))
-    for annotation in _annotations(source):
-        yield from _documents(source, annotation)
+    yield from _preview(source, partial(_documents, source), in_parts)
 
 
 def mask(
@@ -62,6 +71,7 @@ def mask(
     rate: float = 0.15,
     seed: int = 0,
     options: Mapping[str, Any] | None = None,
+    in_parts: bool = False,
     **settings: Any,
 ) -> Iterator[Masked]:
     """The same, with the tokens that a strategy hides. As in a batch, the documents share one budget."""
@@ -71,7 +81,8 @@ def mask(
         raise InputError("--seed must be 0 or more.")
     rng = np.random.default_rng(seed)
     source = Source(parse_corpus_config(file, settings), str(base))
-    for annotation in _annotations(source):
+
+    def masked(annotation: Annotation) -> Iterator[Masked]:
         # An empty slot before each document stands for its [CLS], so that no span runs across two.
         firsts = annotation.encoding.text_bounds[:-1]
         stream = to_stream(
@@ -89,16 +100,67 @@ def mask(
             }
             yield Masked(**vars(document), masked=positions(selected_spans(chosen)), levels=chosen)
 
+    yield from _preview(source, masked, in_parts)
 
-def _annotations(source: Source) -> Iterator[Annotation]:
+
+def _preview(
+    source: Source, show: Callable[[Annotation], Iterator[AnyTokenized]], in_parts: bool
+) -> Iterator[AnyTokenized]:
+    """A long document is annotated in parts, which bounds the memory. Its parts are then joined again."""
+    part_counts: deque[int] = deque()
+
+    def parts() -> Iterator[Document]:
+        for document in chain.from_iterable(map(source.documents, source.files)):
+            own = list(document.parts(LONGEST_DOCUMENT))
+            part_counts.append(len(own))
+            yield from own
+
+    shown = chain.from_iterable(map(show, _annotations(source, parts())))
+    for first in shown:
+        count = part_counts.popleft()
+        if in_parts or count == 1:
+            yield from chain([first], islice(shown, count - 1))
+        else:
+            yield _joined([first, *islice(shown, count - 1)])
+
+
+def _annotations(source: Source, documents: Iterable[Document]) -> Iterator[Annotation]:
     collocations = None
-    for index, group in enumerate(source.groups(GROUP_CHARACTERS)):
+    for index, group in enumerate(in_groups(documents, GROUP_CHARACTERS)):
         annotation = source.annotator.annotate(group)
         if index == 0:
             collocations = source.annotator.mine(annotation)
         if collocations:
             collocations.mark(annotation.word_keys, annotation.marks)
         yield annotation
+
+
+def _joined(parts: Sequence[AnyTokenized]) -> AnyTokenized:
+    """The document that was cut into these parts."""
+    first_characters = np.cumsum([0, *(len(part.text) for part in parts)])
+    first_tokens = np.cumsum([0, *(len(part.ids) for part in parts)])
+    first_words = np.cumsum([0, *(part.word_ids.max(initial=-1) + 1 for part in parts)])
+
+    def shifted(arrays: Iterable[Ints], firsts: Ints = first_tokens) -> Ints:
+        return np.concatenate([array + first for array, first in zip(arrays, firsts, strict=False)])
+
+    fields: dict[str, Any] = {
+        "text": "".join(part.text for part in parts),
+        "tokens": [token for part in parts for token in part.tokens],
+        "ids": np.concatenate([part.ids for part in parts]),
+        "offsets": shifted((part.offsets for part in parts), first_characters),
+        "word_ids": shifted((part.word_ids for part in parts), first_words),
+        "sentences": shifted(part.sentences for part in parts),
+        "entities": shifted(part.entities for part in parts),
+        "phrases": shifted(part.phrases for part in parts),
+    }
+    if masked := [part for part in parts if isinstance(part, Masked)]:
+        fields["masked"] = shifted(part.masked for part in masked)
+        fields["levels"] = {
+            level: shifted(part.levels.get(level, as_spans()) for part in masked)
+            for level in dict.fromkeys(level for part in masked for level in part.levels)
+        }
+    return type(parts[0])(**fields)
 
 
 def _documents(source: Source, annotation: Annotation) -> Iterator[Tokenized]:

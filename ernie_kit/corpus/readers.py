@@ -1,25 +1,25 @@
-"""Streaming documents out of plain text, JSON lines, Parquet, WikiExtractor and MediaWiki files."""
+"""Streaming documents out of plain text, tables, WikiExtractor's output and MediaWiki dumps."""
 
 import html
-import io
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from xopen import xopen
-
 from ernie_kit.config import CorpusConfig
 from ernie_kit.corpus import mediawiki
 from ernie_kit.corpus.records import whole_characters
-from ernie_kit.progress import log
+from ernie_kit.corpus.table_options import text_options
 from ernie_kit.text.document import Document, Span
 from kg.errors import InputError
-from kg.files import format_suffix, read_lines
+from kg.files import LONGEST_LINE, format_suffix, read_lines
 from kg.linking.contract import Anchor
+from kg.table import Expectation, Table, is_text_file, json_values, read_table
 
 LOOKAHEAD = 1000
 """The lines read to tell a text file's layout."""
@@ -29,53 +29,91 @@ _ANCHOR = re.compile(
 )
 _EXTERNAL = re.compile(r"(https?|ftp|mailto|tel|javascript)(:|%3A)|//|#|%23")
 _ESCAPE = re.compile(r"&(?:amp|lt|gt|quot);")
-_JSON_OBJECT = re.compile(r'\s*\{\s*"')
+_JSON_OBJECTS = re.compile(r'\s*(\[\s*)?\{\s*"')
 _LONGEST_BLOCK = 1_000_000
-_OTHER_FORMATS = {".csv", ".tsv", ".xml", ".html", ".htm", ".xlsx", ".docx", ".pdf", ".zip", ".tar", ".tgz"}
+_SPAN_FIELDS = ("entities", "spans", "phrases")
+_OTHER_FORMATS = {".html", ".htm", ".docx", ".pdf", ".zip", ".tar", ".tgz"}
+
+
+@dataclass(frozen=True)
+class CorpusFile:
+    """An open file. Its documents are read as they are asked for."""
+
+    form: str
+    """How it is read, in words."""
+    documents: Iterator[Document]
+    warning: str | None = None
 
 
 def read_documents(path: Path, config: CorpusConfig | None = None) -> Iterator[Document]:
-    """The documents of a file, whose format is told by its name and its first line."""
-    config, suffix = config or CorpusConfig(), format_suffix(path)
-    if suffix == ".parquet":
-        return _parquet(path, config)
-    lines = read_lines(path, config.encoding)
-    if suffix not in _OTHER_FORMATS - {".xml"}:
+    return open_corpus_file(path, config or CorpusConfig()).documents
+
+
+def open_corpus_file(path: Path, config: CorpusConfig) -> CorpusFile:
+    """The format is told by the file's name and its first line."""
+    suffix = format_suffix(path)
+    if not is_text_file(path) or suffix in (".csv", ".tsv"):
+        return _open_table(path, config)
+    if suffix not in _OTHER_FORMATS:
+        lines = _read_lines(path, config)
         head = list(islice(lines, LOOKAHEAD))
+        lines = chain(head, lines)
         first = next((line for line in head if line.strip()), "")
         if first.lstrip().startswith("<doc "):
-            return _wikiextractor(chain(head, lines))
+            return CorpusFile("WikiExtractor's output", _wikiextractor(lines))
         if mediawiki.is_dump(head):
-            return mediawiki.read_articles(path, chain(head, lines))
-        if suffix in (".jsonl", ".ndjson", ".json") or _JSON_OBJECT.match(first):
-            return _json_lines(path, chain(head, lines), config)
+            return CorpusFile("a MediaWiki dump", mediawiki.read_articles(path, lines))
+        if _is_json(path, head):
+            return _open_table(path, config.model_copy(update={"text_delimiter": None}), lines)
         if suffix != ".xml":
-            return _plain_text(chain(head, lines), config.documents or _layout(path, head))
+            is_table = config.text_delimiter not in (None, "none") or _opens_table(first, config)
+            return _open_table(path, config, lines) if is_table else _open_text(path, config, head, lines)
     raise InputError(
-        f"{path}: a corpus cannot be {suffix}. Save it as plain text, JSON lines or Parquet, or leave it out."
+        f"{path}: a corpus cannot be {suffix}. Save it as plain text, JSON lines, Parquet or CSV, "
+        "or leave it out."
     )
 
 
 def read_redirects(path: Path, config: CorpusConfig) -> Iterator[tuple[str, str]]:
     """A MediaWiki dump's titles that stand for others. Other formats have none."""
-    if format_suffix(path) != ".parquet":
-        lines = read_lines(path, config.encoding)
+    if is_text_file(path):
+        lines = _read_lines(path, config)
         if mediawiki.is_dump(head := list(islice(lines, 5))):
             yield from mediawiki.read_redirects(path, chain(head, lines))
 
 
-def _layout(path: Path, head: list[str]) -> str:
+def _read_lines(path: Path, config: CorpusConfig) -> Iterator[str]:
+    longest = json_values.LONGEST_LINE if format_suffix(path) == ".json" else LONGEST_LINE
+    return read_lines(path, config.encoding, longest)
+
+
+def _is_json(path: Path, head: list[str]) -> bool:
+    """Prose may open with a bracket, as `[[1990]] was` does. So a `.txt` file must open with an object."""
+    opening = "\n".join(line[:1000] for line in head if line.strip())
+    if format_suffix(path) == ".txt":
+        return bool(_JSON_OBJECTS.match(opening))
+    return json_values.is_json(path, opening.split("\n")) and not opening.startswith("[[")
+
+
+def _opens_table(first_line: str, config: CorpusConfig) -> bool:
+    """Whether the line is a header that has the text's column among others."""
+    cells = re.split(r"[\t,;]", first_line[:1000])
+    return len(cells) > 1 and config.text_field in cells and not config.documents
+
+
+def _open_text(path: Path, config: CorpusConfig, head: list[str], lines: Iterable[str]) -> CorpusFile:
     """Blank lines part the documents if they recur. One or two in a long file are strays."""
     gaps = len(re.findall(r"\n\s*\n", "\n".join(head).strip()))
-    if gaps > 2 or (gaps and len(head) < 100):
-        return "blocks"
-    if gaps:
-        log.warning(
-            "%s has hardly any blank lines, so each line is a document. If the blank lines do part "
-            "its documents, add --set corpus.documents=blocks.",
-            path,
+    layout = config.documents or ("blocks" if gaps > 2 or (gaps and len(head) < 100) else "lines")
+    if layout == "blocks":
+        return CorpusFile("plain text with blank lines between documents", _plain_text(lines, layout))
+    warning = None
+    if gaps and not config.documents:
+        warning = (
+            f"{path} has hardly any blank lines, so each line is a document. If the blank lines do part "
+            "its documents, add --set corpus.documents=blocks."
         )
-    return "lines"
+    return CorpusFile("plain text with a document a line", _plain_text(lines, layout), warning)
 
 
 def _plain_text(lines: Iterable[str], layout: str) -> Iterator[Document]:
@@ -122,46 +160,68 @@ def _with_links(markup: str, escaped: bool = False) -> Document:
     return Document("".join([*pieces, plain(markup[read:])]), links=tuple(links))
 
 
-def _json_lines(path: Path, lines: Iterable[str], config: CorpusConfig) -> Iterator[Document]:
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            try:
-                record = json.loads(line.strip())
-            except json.JSONDecodeError as error:
-                raise InputError(
-                    f"{path}, line {number}: not JSON ({error.msg}). Each line must be one whole object."
-                ) from error
-            except RecursionError as error:
-                raise InputError(f"{path}, line {number}: the JSON is nested too deeply.") from error
-            yield _from_record(record, config, f"{path}, line {number}")
+def _open_table(path: Path, config: CorpusConfig, lines: Iterable[str] | None = None) -> CorpusFile:
+    field = config.text_field
+    expected = Expectation(
+        is_header=lambda cells, below: not field.isdecimal() and field.lower() in map(str.lower, cells),
+        needed_columns=() if field.isdecimal() else (field, *_SPAN_FIELDS),
+    )
+    table = read_table(path, text_options(config), expected, lines)
+    if table.columns:
+        field = _text_column(table, field)
+        form = f"{table.form} with the text in '{field}'"
+        return CorpusFile(form, _named_records(table, config.model_copy(update={"text_field": field})))
+    if table.form.startswith("JSON") and not field.isdecimal():
+        return CorpusFile(f"{table.form} with a text in each {table.unit}", _named_records(table, config))
+    column = _numbered_column(table, config)
+    form = f"{table.form} with no header and the text in column {column + 1}"
+    return CorpusFile(form, _texts_in_column(table, column))
 
 
-def _parquet(path: Path, config: CorpusConfig) -> Iterator[Document]:
-    import pyarrow
-    import pyarrow.parquet
+def _text_column(table: Table, field: str) -> str:
+    """The column that `field` means: by its name in any case, or by its number."""
+    alike = [name for name in table.columns if name.lower() == field.lower()]
+    if field in table.columns:
+        return field
+    if len(alike) == 1:
+        return alike[0]
+    if field.isdecimal() and 1 <= int(field) <= len(table.columns):
+        return table.columns[int(field) - 1]
+    return field  # The first record is then refused, with its fields.
 
-    try:
-        with xopen(path, "rb", threads=0) as file:
-            # Parquet is read from its end, which a compressed stream cannot reach.
-            table = pyarrow.parquet.ParquetFile(
-                path if path.suffix == ".parquet" else io.BytesIO(file.read())
-            )
-        columns = table.schema_arrow.names
-        if config.text_field in columns:
-            columns = [
-                name for name in columns if name in (config.text_field, "entities", "spans", "phrases")
-            ]
-        records = chain.from_iterable(batch.to_pylist() for batch in table.iter_batches(256, columns=columns))
-        for number, record in enumerate(records, 1):
-            yield _from_record(record, config, f"{path}, row {number}")
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"Cannot read {path} as Parquet: {error}") from error
+
+def _numbered_column(table: Table, config: CorpusConfig) -> int:
+    """The index of the text in a table with no known header. Its first row could be a header of any words."""
+    field = config.text_field
+    if not table.width or (config.text_header is False and table.width == 1):
+        return 0
+    if config.text_header is False and field.isdecimal() and 1 <= int(field) <= table.width:
+        return int(field) - 1
+    raise InputError(
+        f"{table.path} has no column called '{field}'. Its columns are {table.show_columns()}. Name the "
+        "text's column with --text-field. If the file has no header, give the column's number, and add "
+        "--set corpus.text_header=false."
+    )
+
+
+def _texts_in_column(table: Table, column: int) -> Iterator[Document]:
+    width = table.width
+    for row in table.rows():
+        table.require_width(row, width)
+        if column < len(row.cells) and row.cells[column]:
+            yield _with_links(whole_characters(row.cells[column]))
+
+
+def _named_records(table: Table, config: CorpusConfig) -> Iterator[Document]:
+    for number, record in table.records():
+        fields = {config.text_field: record} if isinstance(record, str) else record
+        yield _from_record(fields, config, table.place(number))
 
 
 def _from_record(record: Any, config: CorpusConfig, place: str) -> Document:
     text_field = config.text_field
     if not isinstance(record, dict):
-        raise InputError(f'{place}: expected one object a line, such as {{"{text_field}": "…"}}.')
+        raise InputError(f'{place}: expected a text, or an object such as {{"{text_field}": "…"}}.')
     if text_field not in record:
         raise InputError(
             f"{place} has no '{text_field}' field, only {', '.join(record) or 'an empty object'}. "
@@ -174,20 +234,23 @@ def _from_record(record: Any, config: CorpusConfig, place: str) -> Document:
     if config.spans:
         entities = _spans(record.get("entities") or record.get("spans"), text, place)
         phrases = _spans(record.get("phrases"), text, place)
-        if (
-            entities or phrases
-        ):  # They count the characters of the text as it stands, so its markup must stay.
+        # Spans count the characters of the text as it stands, so its markup must stay.
+        if entities or phrases:
             return Document(text, entities, phrases)
     return _with_links(text, escaped="revid" in record or "&lt;a href=" in text)  # WikiExtractor's JSON
 
 
 def _spans(given: Any, text: str, place: str) -> tuple[Span, ...]:
+    if isinstance(given, str):  # A cell of a table holds its list as JSON.
+        with suppress(json.JSONDecodeError):
+            given = json.loads(given)
     spans = []
     for span in given if isinstance(given, list) else [given] if given else []:
         match span:
             case {"start": int(start), "end": int(end)} | [int(start), int(end), *_] if (
                 0 <= start < end <= len(text)
             ):
+                _require_own_text(span, text[start:end], place)
                 spans.append((start, end))
             case _:
                 raise InputError(
@@ -196,6 +259,15 @@ def _spans(given: Any, text: str, place: str) -> tuple[Span, ...]:
                     "or pass over such fields with --set corpus.spans=false."
                 )
     return tuple(spans)
+
+
+def _require_own_text(span: Any, covered: str, place: str) -> None:
+    own = span.get("text") if isinstance(span, dict) else None
+    if isinstance(own, str) and whole_characters(own).split() != covered.split():
+        raise InputError(
+            f"{place}: the span of {own!r} covers {covered!r}. Count characters, the end exclusive, "
+            "or pass over the spans with --set corpus.spans=false."
+        )
 
 
 def in_groups(documents: Iterable[Document], characters: int) -> Iterator[list[Document]]:

@@ -9,10 +9,12 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ernie_kit.config import CorpusConfig
+from ernie_kit.config import CorpusConfig, Paths, parse_corpus_config
 from ernie_kit.corpus.files import corpus_files
 from ernie_kit.corpus.linkers import GROUP, load_linker
-from ernie_kit.corpus.readers import in_groups, read_documents, read_redirects
+from ernie_kit.corpus.readers import in_groups, open_corpus_file, read_redirects
+from ernie_kit.corpus.report import ReadingReport
+from ernie_kit.corpus.table_options import graph_options, names_options, titles_options
 from ernie_kit.folders import digest, digest_values
 from ernie_kit.progress import log
 from ernie_kit.text.annotator import Annotator
@@ -27,7 +29,6 @@ from kg.function_words import is_distinctive
 from kg.graph import Graph
 from kg.linking.contract import Knowledge, Linker
 from kg.names import Names, read_names_files
-from kg.table import TableOptions
 from kg.titles import read_titles
 from masking import load_plugin
 
@@ -43,6 +44,30 @@ LINKER_SAMPLE = 100_000_000
 
 BY_CONTENT = ("names", "graph", "titles", "spacy")
 """The settings that name files."""
+
+_READING_KEYS = (
+    *("names_encoding", "names_header", "names_delimiter", "names_columns", "names_separator"),
+    *("graph_encoding", "graph_delimiter"),
+)
+"""These say how to read files whose content is hashed, so a fingerprint does not need them."""
+
+_KEYS_IF_SET = ("text_header", "text_delimiter", "alias_relations", "type_relations")
+"""A fingerprint has these only when they are set, so a store that has no such key is still up to date."""
+
+
+def read_corpus_graph(config: CorpusConfig) -> Graph:
+    """The graph of `corpus.graph`, read as the other keys say."""
+    options = graph_options(config)
+    return read_graph(
+        config.graph,
+        language=config.language,
+        encoding=options.encoding,
+        header=options.header,
+        delimiter=options.delimiter,
+        alias_relations=config.alias_relations,
+        type_relations=config.type_relations,
+        option_names=options,
+    )
 
 
 def all_names(names: Names) -> list[str]:
@@ -61,15 +86,25 @@ class Source:
         linker: Path | None = None,
     ) -> None:
         """`graph` stands in for that of the config, and a saved `linker` for one that it would build."""
-        self.config, self._base, self._graph, self._linker = config, base, graph, linker
+        self.config = config
+        self._base = base
+        self._graph = graph
+        self._linker = linker
         others = (out, *config.names, config.graph, config.titles)
-        self.files = corpus_files(config.paths, exclude=[Path(path) for path in others if path])
-        self._encoding = config.names_encoding or config.encoding
-        self._named = read_names_files(map(Path, config.names), TableOptions(encoding=self._encoding)) or None
+        self._excluded = [Path(path) for path in others if path]
+        self.files = corpus_files(config.paths, exclude=self._excluded)
+        self.report = ReadingReport(self.files)
+        self._named = read_names_files(map(Path, config.names), names_options(config)) or None
         self.names = all_names(self._named or {})
 
     def documents(self, file: Path) -> Iterator[Document]:
-        return read_documents(file, self.config)
+        return self.report.watch(file, open_corpus_file(file, self.config))
+
+    def other_text(self, paths: Paths) -> Source:
+        """Another corpus that is read with the same settings. It has no knowledge of its own."""
+        files = corpus_files(parse_corpus_config(paths, {}).paths, exclude=self._excluded)
+        update = {"paths": [str(file) for file in files], "names": [], "graph": None}
+        return Source(self.config.model_copy(update=update), None)
 
     def parts(self, file: Path) -> Iterator[Document]:
         return chain.from_iterable(document.parts(LONGEST_DOCUMENT) for document in self.documents(file))
@@ -109,26 +144,24 @@ class Source:
 
     @cached_property
     def knowledge(self) -> Knowledge:
-        config, graph = self.config, self._graph
-        if config.graph:
-            graph = read_graph(
-                config.graph, language=config.language, encoding=self._encoding, header=config.header
-            )
+        config = self.config
+        graph = read_corpus_graph(config) if config.graph else self._graph
         if not graph and not self._named:
             raise InputError("Linking needs --names or --graph.")
         if graph and self._named and self._named.keys().isdisjoint(graph.entities):
             raise InputError(
-                f"No id of {', '.join(config.names)} (such as '{next(iter(self._named))}') is an entity of the graph "
-                f"(such as '{graph.entities[0]}'). Give id<TAB>name lines with the graph's ids."
+                f"No id of {', '.join(config.names)} (such as '{next(iter(self._named))}') is an entity of "
+                f"the graph (such as '{graph.entities[0]}'). Give id<TAB>name lines with the graph's ids."
             )
-        titles = read_titles(Path(config.titles).expanduser(), self._encoding) if config.titles else None
+        titles = read_titles(Path(config.titles), titles_options(config)) if config.titles else None
         return Knowledge(self._named, graph, titles)
 
     def build_linker(self, usage: Source | None = None) -> Linker:
         """A linker for this source's knowledge. It learns from `usage`'s text, or else from this one's."""
         if self._linker:
             return load_linker(self._linker, self.config.linker)
-        kind, usage = load_plugin(GROUP, self.config.linker or "evidence"), usage or self
+        kind = load_plugin(GROUP, self.config.linker or "evidence")
+        usage = usage or self
         redirects = dict(chain.from_iterable(read_redirects(file, usage.config) for file in usage.files))
         linker: Linker = kind.build(replace(self.knowledge, redirects=redirects), usage.sample(LINKER_SAMPLE))
         return linker
@@ -158,6 +191,7 @@ class Source:
         """The settings that shape a store, each file among them by a hash of its content."""
         graph = self.knowledge.graph if self.config.graph else None
         inherited = digest(*sorted(filter(Path.is_file, self._linker.rglob("*")))) if self._linker else None
+        unset = [key for key in _KEYS_IF_SET if getattr(self.config, key) in (None, [])]
         return {
             "linker": self.config.linker_kind,
             "names": digest_values(sorted(self._named.items())) if self._named else inherited,
@@ -168,7 +202,7 @@ class Source:
             else None,
             "titles": digest_values(sorted(self.knowledge.titles.items())) if self.config.titles else None,
             "spacy": SpacyPipeline(self.config.spacy).fingerprint if self.config.spacy else None,
-        } | self.config.model_dump(exclude={"paths", "names_encoding", "linker", *BY_CONTENT})
+        } | self.config.model_dump(exclude={"paths", "linker", *BY_CONTENT, *_READING_KEYS, *unset})
 
     @cached_property
     def fingerprint(self) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from kg.graph import Graph
 from kg.linking.contract import Linker, Mention
 from kg.linking.scoring import Gold, score
 from kg.linking.usage import BATCH_CHARACTERS
+from kg.table.contents import report_reading
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def link(
     Without a `corpus`, the file itself shows how names are used. At the end, the coverage is logged.
     """
     source = Source(parse_corpus_config(file, settings), None)
-    linker = _linker(source, corpus, model, settings)
+    linker = _linker(source, corpus, model)
     characters = covered = 0
     links: Counter[tuple[str, str]] = Counter()
     for group in source.groups(BATCH_CHARACTERS):
@@ -69,7 +70,7 @@ def score_links(
     """Precision, recall and F1 on a file of JSON lines with gold links. docs/linking.md gives the rules."""
     source = Source(parse_corpus_config(file, settings), None)
     texts, golds = [], []
-    for number, line in enumerate(read_lines(Path(file), source.config.encoding), 1):
+    for number, line in enumerate(read_lines(Path(file).expanduser(), source.config.encoding), 1):
         if line.strip():
             try:
                 record = json.loads(line)
@@ -80,14 +81,22 @@ def score_links(
                     f"{file}, line {number}: expected an object with a text, and with `mentions` of start, "
                     f"end and entity, or `labels` of span and entity_id ({error!r})."
                 ) from error
-    linker = _linker(source, corpus, model, settings)
+    report_reading(
+        Path(file), f"JSON lines with the text in '{source.config.text_field}'", f"{len(texts):,} documents"
+    )
+    linker = _linker(source, corpus, model)
     known = set(linker.entities) if model else source.knowledge.names
     return score(zip(linker.link(texts), golds, strict=True), known)
 
 
-def _linker(source: Source, corpus: Paths, model: PathLike | None, settings: dict[str, Any]) -> Linker:
+def _linker(source: Source, corpus: Paths, model: PathLike | None) -> Linker:
+    if not model and not corpus:
+        return source.build_linker()
     if not model:
-        return source.build_linker(Source(parse_corpus_config(corpus, settings), None) if corpus else None)
+        usage = source.other_text(corpus)
+        linker = source.build_linker(usage)
+        usage.report.finish()
+        return linker
     if corpus or source.config.names or source.config.graph or source.config.titles:
         raise InputError("--model has its own linker. Leave out --names, --graph, --titles and --corpus.")
     return load_linker(model, source.config.linker)

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ernie_kit.config import PathLike, Paths, parse_corpus_config
 from ernie_kit.corpus.linkers import save_linker
 from ernie_kit.corpus.source import LINKER_SAMPLE, Source
+from ernie_kit.corpus.table_options import titles_options
 from ernie_kit.folders import atomic, require_vacant
 from ernie_kit.model.entity_table import Entities
 from ernie_kit.model.pretrained import Base, save_pretrained, save_tokenizer
@@ -27,27 +29,31 @@ def import_model(
     graph: PathLike | None = None,
     titles: PathLike | None = None,
     corpus: Paths = (),
+    **settings: Any,
 ) -> Path:
     """The vectors keep their scale, since the weights were trained on them as they are.
 
     The linker is built from `names`, `graph`, `titles` and `corpus`. By default the names are the page titles
-    of `entity_map.txt` beside the vectors.
+    of `entity_map.txt` beside the vectors. `settings` are the `corpus` keys that say how to read those files.
     """
     base, out = Base(str(checkpoint)), require_vacant(Path(out))
+    vectors = Path(vectors).expanduser()
     if not base.shape.fusion:
         raise InputError(f"{checkpoint} has no mix or norm in its layer_types. Use it as a --base as it is.")
-    titles = titles or min(Path(vectors).glob("entity_map.txt*"), default=None)
-    source = Source(parse_corpus_config(corpus, {"names": names, "graph": graph, "titles": titles}), None)
+    titles = titles or min(vectors.glob("entity_map.txt*"), default=None)
+    files = {"names": names, "graph": graph, "titles": titles}
+    source = Source(parse_corpus_config(corpus, settings | files), None)
     if names or graph:
         knowledge = source.knowledge
     elif titles:
-        pages, named = read_titles(Path(titles)), Names()
+        pages = read_titles(Path(titles), titles_options(source.config))
+        named = Names()
         for title, entity in pages.items():
             named.setdefault(entity, []).append(title)
         knowledge = Knowledge(named, None, pages)
     else:
         raise InputError(f"{vectors} has no entity_map.txt. Name the entities with --names.")
-    table = Vectors.load(Path(vectors))
+    table = Vectors.load(vectors)
     if table.table.shape[1] != base.shape.fusion.width:
         raise InputError(f"{vectors} has vectors {table.table.shape[1]} wide, not {base.shape.fusion.width}.")
     if set(table.entities).isdisjoint(knowledge.entities):
@@ -59,7 +65,7 @@ def import_model(
     with atomic(out) as draft:
         save_pretrained(network, draft, without=lacking)
         save_tokenizer(load_pretrained(str(checkpoint)), network.shape, draft)
-        save_linker(
-            EvidenceLinker.build(knowledge, source.sample(LINKER_SAMPLE)), "evidence", draft / "linker"
-        )
+        linker = EvidenceLinker.build(knowledge, source.sample(LINKER_SAMPLE))
+        save_linker(linker, "evidence", draft / "linker")
+    source.report.finish()
     return out

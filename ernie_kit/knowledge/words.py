@@ -28,6 +28,7 @@ def add_words(
     out, checkpoint, pretrained = require_vacant(Path(out)), Base(str(base)), load_pretrained(str(base))
     network, lacking = checkpoint.load()
     texts = [part.text for part in source.sample(WORDS_SAMPLE)]
+    source.report.finish()
     if corpus and not texts:
         raise InputError(f"The corpus is empty: {', '.join(source.config.paths)} holds no text.")
     grown = grow_vocabulary(

@@ -1,7 +1,7 @@
 """`probe`: what a model can fill in, with no fine-tuning."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -42,13 +42,16 @@ def probe(
     templates: PathLike | None = None,
     graph: PathLike | None = None,
     encoding: str = "utf-8",
+    reading: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> dict[str, dict[str, float]]:
     """Score entity cloze on held-out text, and `facts` if given. `options` are those of `load`.
 
     The text is the held-out part of the model's run or of a prepared `corpus`, or all of a raw one. Facts are
-    split by whether they are triples of `graph`, which by default is the run's.
+    split by whether they are triples of `graph`, which by default is the run's. `reading` holds the `corpus`
+    keys that say how to read the text, the names and the graph.
     """
+    settings = {"encoding": encoding, **(reading or {})}
     loaded = load(model, **options)
     loaded.require("token_head", "masked language model head")
     run = Run(Path(loaded.base.name).parent)
@@ -60,7 +63,7 @@ def probe(
         else:  # The run's raw text cannot stand in: the model was trained on most of it.
             log.warning("The prepared corpus of %s is missing, and with it the held-out text.", run.folder)
     if corpus:
-        text = parse_corpus_config(corpus, {"names": names, "holdout": 0, "encoding": encoding})
+        text = parse_corpus_config(corpus, settings | {"names": names, "holdout": 0})
         if recipe and Store.is_at(store := Path(text.paths[0])) and run.is_its_store(store):
             run.require_trained_on(store)
         # The split maps the store's files, so no name may hold it when they are removed.
@@ -75,9 +78,7 @@ def probe(
         clozes, triples = _fact_clozes(loaded, read_facts(facts, templates, encoding))
         figures["facts"] = _score(loaded, clozes)
         config = (
-            recipe.corpus
-            if recipe and not graph
-            else parse_corpus_config((), {"graph": graph, "encoding": encoding})
+            recipe.corpus if recipe and not graph else parse_corpus_config((), settings | {"graph": graph})
         )
         if config.graph:
             known = _in_graph(triples, config)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from kg.characters import fold, to_codes, to_text
+from kg.characters import fold, has_chinese, to_codes, to_text
 from kg.chinese import Jieba
 from kg.function_words import is_distinctive
 from kg.linking.contract import Knowledge, Page
@@ -113,6 +113,18 @@ def _is_sentence_case(name: str) -> bool:
     return name[0].isupper() and name[1:].islower()
 
 
+def _is_lower_case(name: str) -> bool:
+    """`str.islower` passes over letters that have no case, and so takes `β细胞` for a lower-case word."""
+    return name.islower() and (
+        name.isascii() or all(letter.islower() for letter in filter(str.isalpha, name))
+    )
+
+
+def _may_be_capitalised_word(name: str) -> bool:
+    """`Time` may be `time` at the start of a sentence. No sentence turns `ct` into `CT`."""
+    return name != name.lower() and not name.isupper() and not has_chinese(name)
+
+
 def _gather(knowledge: Knowledge, titles: Titles, sample: Sequence[Page]) -> tuple[Evidence, Usage]:
     anchors = Counter(
         (page.text[start:end].strip(), titles.get(normal_title(title)))
@@ -150,7 +162,7 @@ def _gather(knowledge: Knowledge, titles: Titles, sample: Sequence[Page]) -> tup
         "qualified": (claim == UNQUALIFIED) * usage.frequency[name] / (1 + links),
         "degree": np.log1p(degrees[entity] / 100),
     }
-    terms = sum(own[0].islower() for own in knowledge.names.values()) / max(len(knowledge.names), 1)
+    terms = sum(_is_lower_case(own[0]) for own in knowledge.names.values()) / max(len(knowledge.names), 1)
     return Evidence(names, name, entity, _of_names(names, usage, terms), of_pair), usage
 
 
@@ -180,7 +192,8 @@ def _of_names(names: list[str], usage: Usage, terms: float) -> dict[str, Floats]
     def flags(test: Callable[[str], object]) -> Floats:
         return np.fromiter(map(bool, map(test, names)), float, len(names))
 
-    lower, several = flags(str.islower), flags(lambda name: " " in name)
+    lower = flags(_is_lower_case)
+    several = flags(lambda name: " " in name)
     sizes = np.fromiter(map(len, names), np.int64, len(names))
     encyclopedic = max(0.0, 1 - 4 * terms)
     link_rate = (usage.linked_pages + USUAL_LINK_RATE * 2) / (usage.pages + 2) / USUAL_LINK_RATE
@@ -196,7 +209,7 @@ def _of_names(names: list[str], usage: Usage, terms: float) -> dict[str, Floats]
         ),
         "lower_case": lower * encyclopedic,
         "everyday": lower * usage.frequency * encyclopedic,
-        "usually_lower": flags(lambda name: name != name.lower())
+        "usually_lower": flags(_may_be_capitalised_word)
         * (1 - several)
         * usage.lower
         / (usage.lower + usage.fitting + 2),

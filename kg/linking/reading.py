@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from kg.linking.spotting import last_name
@@ -72,6 +72,10 @@ class Reader:
                     odds[full] = max(odds.get(full, -math.inf) - weights.shadowed, weights.short_form)
             entity, score = _best(odds) if odds else (0, 0.0)
             linked = score >= weights.threshold
+            if not linked and len(odds) > 1 and _share(odds, odds) >= weights.threshold:
+                # The name is a mention, though its entity is in doubt. So no part of it is linked.
+                reach = spot.end
+                linked = _share(odds, self._alike(entity, odds)) >= weights.threshold
             if linked:
                 links.append((spot.start, spot.end, entity, score))
                 seen[entity] = max(seen.get(entity, ""), words, key=len)
@@ -84,6 +88,14 @@ class Reader:
                 short_forms[last] = entity if linked else earlier if same else None
         return links
 
+    def _alike(self, entity: int, odds: dict[int, float]) -> list[int]:
+        """The candidates that are as good as this one: those with the same odds, and its graph neighbours.
+
+        A code list gives one name to a class and to its only member. Either id is then right.
+        """
+        neighbours = self._neighbours(entity)
+        return [other for other in odds if other in neighbours or math.isclose(odds[other], odds[entity])]
+
 
 def _best(odds: dict[int, float]) -> tuple[int, float]:
     """The likeliest candidate, and its share of a softmax over the candidates and no link."""
@@ -91,6 +103,11 @@ def _best(odds: dict[int, float]) -> tuple[int, float]:
     if odds[entity] == math.inf:
         return entity, 1.0
     return entity, math.exp(odds[entity]) / (1 + sum(map(math.exp, odds.values())))
+
+
+def _share(odds: dict[int, float], entities: Iterable[int]) -> float:
+    """The share of some of the candidates in that softmax."""
+    return sum(math.exp(odds[entity]) for entity in entities) / (1 + sum(map(math.exp, odds.values())))
 
 
 def _abbreviates(acronym: str, name: str) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from kg.characters import CAPITAL, HAN, HAN_CLASS, LETTER, fold, kinds, to_codes, to_text
 from kg.chinese import LONG_NAME, ChineseRuns, Jieba, dictionary_words
 from kg.function_words import FUNCTION_WORDS
-from kg.matching import Flags, Ints, NameMatcher
+from kg.matching import Flags, Ints, NameMatcher, amid_chinese
 
 _UPPER = "A-ZÀ-ÖØ-ÞΑ-ΩА-ЯĆČŁŚŠŻŽ"
 _LETTER = rf"[^\W{HAN_CLASS}]"
@@ -25,7 +25,7 @@ _BREAKS = frozenset(_BESIDE.split())
 _SUFFIX = re.compile("公司|集团|市|省|县")
 _PLACE_OPENERS = ("New ", "North ", "South ", "East ", "West ", "San ", "Los ", "Saint ")
 _WORD = rf"[{_UPPER}](?:\.(?= ?[{_UPPER}])|{_LETTER}*)"  # An initial keeps its full stop.
-_PROPER = re.compile(rf"{_WORD}(?:(?:[ -]|(?<=\.)){_WORD})*")
+_PROPER = re.compile(rf"{_WORD}(?:(?:[ ‐‑-]|(?<=\.)){_WORD})*")
 _PARTICLE = re.compile(r" (?:of|of the|de|du|da|del|van|von|la|le|al|bin) ")
 _DOTTED = re.compile(r"[·・•‧](\w{2,})$")
 
@@ -49,7 +49,8 @@ class Spots:
     name: Ints
     start: Ints
     end: Ints
-    capitals: Ints
+    in_lower_case: Flags
+    """With no capital, in text where a name would have its capitals."""
     fits_case: Flags
     other_case: Flags
     """With more capitals than the name has, or fewer: `The practice` for `The Practice`."""
@@ -146,9 +147,12 @@ class Spotter:
         order = np.flatnonzero(keep)[np.lexsort((name[keep], -end[keep], start[keep]))]
         name, start, end = name[order], start[order], end[order]
         capitals = batch.capitals[end] - batch.capitals[start]
-        fits = self._matcher.fits_case(name, capitals, batch.caseless[batch.page_at(start)])
-        other_case = np.minimum(capitals, 2) != self._capitals[name]
-        return Spots(name, start, end, capitals, fits, other_case, *batch.surroundings(start, end))
+        in_chinese = amid_chinese(batch.codes, start, end)
+        caseless = batch.caseless[batch.page_at(start)] | in_chinese
+        fits = self._matcher.fits_case(name, capitals, caseless)
+        other_case = (np.minimum(capitals, 2) != self._capitals[name]) & ~in_chinese
+        in_lower_case = (capitals == 0) & ~caseless
+        return Spots(name, start, end, in_lower_case, fits, other_case, *batch.surroundings(start, end))
 
 
 def _over_suffixes(batch: Batch, start: Ints, end: Ints, edges: Flags) -> Ints:

@@ -60,7 +60,7 @@ class Usage:
             free = spots.fits_case & in_linked_page & (~spots.nested | anchored)
             found = (
                 spots.name[spots.fits_case],
-                spots.name[(spots.capitals == 0) & ~batch.caseless[page]],
+                spots.name[spots.in_lower_case],
                 spots.name[spots.fits_case & spots.nested],
                 np.unique((spots.name << 32 | page)[free]) >> 32,
                 np.unique((spots.name << 32 | page)[anchored]) >> 32,

@@ -31,7 +31,7 @@ def read_table(
     expected = expected or Expectation()
     suffix = format_suffix(path)
     if suffix == ".parquet":
-        return parquet.read(path)
+        return parquet.read(path, expected.needed_columns)
     if suffix in workbook.SUFFIXES:
         return workbook.read(path, options, expected)
     if lines is None:

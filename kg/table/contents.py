@@ -52,6 +52,8 @@ class Expectation:
     """Whether such lines are columns after all, given a sample of them cut at one delimiter."""
     spaces: bool = False
     """Whether spaces may part the columns of a file that has no other delimiter."""
+    needed_columns: Sequence[str] = ()
+    """If a Parquet file has the first of these, only these are loaded. Others may be large, as images are."""
 
 
 class Table:
@@ -90,9 +92,14 @@ class Table:
         A row of a text file can have more cells than the header, or than the other rows. The caller decides
         whether that is a fault. Only a table of one column has blank rows, each with one empty cell.
         """
-        for number, value in self._values:
+        width = len(self.columns)
+        for row in self._values:
             self.count += 1
-            yield Row(number, self._cells(value))
+            # Most rows of a text file are ready as they are, and a graph has millions of them.
+            if isinstance(row, Row) and isinstance(row.cells, TextCells) and len(row.cells) >= width:
+                yield row
+            else:
+                yield Row(row[0], self._cells(row[1]))
 
     def records(self) -> Iterator[tuple[int, Any]]:
         """Each row's number and value, with the types of JSON and Parquet kept.

@@ -27,6 +27,7 @@ DIALECTS = {
     "comma": Dialect("CSV", ",", quoted=True),
     "semicolon": Dialect("CSV with semicolons", ";", quoted=True),
     "pipe": Dialect("cells between pipes", "|", quoted=True),
+    "unquoted-pipe": Dialect("cells between pipes", "|", quoted=False),
     "double-pipe": Dialect("cells between double pipes", "||", quoted=False),
     "space": Dialect("cells between spaces", " ", quoted=True),
     "none": Dialect("a text a line", None, quoted=False),

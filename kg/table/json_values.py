@@ -46,15 +46,20 @@ def read(path: Path, lines: Iterable[str], options: TableOptions, expected: Expe
 
 def _values(path: Path, lines: Iterator[str]) -> Values:
     """Each value with its line. The file is streamed for as long as each line is one whole value."""
+    has_whole_lines = False
     for number, line in enumerate(lines, 1):
         if line.strip():
             try:
                 value = json.loads(line.strip())
-            except json.JSONDecodeError:
+            except json.JSONDecodeError as error:
+                # One damaged line must not pull the rest of a large file into memory.
+                if has_whole_lines and error.msg != "Extra data" and line.strip() not in ("{", "["):
+                    raise InputError(f"{path}, line {number}: not JSON ({error.msg}).") from error
                 yield from _spread_values(path, "\n".join(chain([line], lines)), number)
                 return
             except RecursionError as error:
                 raise _too_deep(path, number) from error
+            has_whole_lines = True
             yield number, value
 
 

@@ -44,6 +44,8 @@ def linked(text, *pairs):
         ("北京", "他住在北京市。", "北京市"),
         ("Tim Cook", "Apple CEO Tim Cook spoke.", "Tim Cook"),
         ("Apple", "On Monday Apple Inc. fell.", "Apple"),
+        ("x-ray", "An x‑ray was done.", "x‑ray"),
+        ("Pierre", "He met Jean‐Pierre.", None),
         ("中国", "其中国家很多", None),
         ("马", "他骑着马走了", None),
         ("若", "若明天下雨", None),
@@ -56,6 +58,39 @@ def linked(text, *pairs):
 )
 def test_a_lone_name(name, text, found):
     assert links(build([name], sample=[text]), text) == ([(found, name)] if found else [])
+
+
+@pytest.mark.parametrize("triples", [None, [("F29x", "is_a", "F29"), ("F29", "is_a", "F2")]])
+def test_a_name_with_two_ids_is_linked_whole(triples):
+    names = {"F29": ["非器质性精神病"], "F29x": ["非器质性精神病"], "F09": ["器质性精神病"]}
+    assert links(build(names, triples), "诊断：非器质性精神病。") == [("非器质性精神病", "F29")]
+
+
+def test_no_part_of_a_name_is_linked_when_its_entity_is_in_doubt():
+    names = {
+        "a": ["非器质性精神病"],
+        "b": ["非器质性精神病"],
+        "c": ["非器质性精神病"],
+        "part": ["器质性精神病"],
+    }
+    linker = build(names, [("a", "r", "x"), ("a", "r", "y"), ("b", "r", "z")])
+    assert links(linker, "诊断：非器质性精神病。") == []
+
+
+def test_a_greek_letter_does_not_make_a_chinese_name_a_lower_case_word():
+    names = ["γ重链病", "重链病", "高血压", "糖尿病", *(f"第{n}病" for n in range(30))]
+    assert links(build(names), "诊断：γ重链病。") == [("γ重链病", "γ重链病")]
+
+
+def test_clinical_notes_as_people_type_them():
+    text = "查CT未见异常，复查ct、b超。\n①1型糖尿病，c反应蛋白升高"
+    linker = build(["CT", "B超", "1型糖尿病", "糖尿病", "C反应蛋白"], sample=[text])
+    assert [entity for _, entity in links(linker, text)] == ["CT", "CT", "B超", "1型糖尿病", "C反应蛋白"]
+
+
+def test_a_lower_case_use_does_not_unlink_an_acronym():
+    text = "The CT was clear. He had a ct later."
+    assert links(build(["CT"], sample=[text]), text) == [("CT", "CT")]
 
 
 def test_the_graph_chooses_between_namesakes():

@@ -164,3 +164,19 @@ def test_a_random_table_reads_back_the_same_or_is_refused(tmp_path_factory, name
         assert "--delimiter" in str(error) and not (headed and name == "a.csv")
     else:
         assert found == (header, rows)
+
+
+def test_a_damaged_line_of_json_is_refused_before_the_rest_is_read(tmp_path):
+    lines = iter(['{"a": 1}', '{"a": ', *['{"a": 2}'] * 5000])
+    with pytest.raises(InputError, match="line 2: not JSON"):
+        read_table(tmp_path / "a.jsonl", lines=lines)
+    assert len(list(lines)) > 3000
+
+
+def test_parquet_loads_only_the_needed_columns(tmp_path):
+    import pyarrow.parquet
+
+    file = tmp_path / "a.parquet"
+    pyarrow.parquet.write_table(pyarrow.table({"image": [b"x"], "text": ["a"]}), file)
+    assert read_table(file, expected=Expectation(needed_columns=["text", "spans"])).columns == ["text"]
+    assert read_table(file, expected=Expectation(needed_columns=["body"])).columns == ["image", "text"]
