@@ -31,7 +31,7 @@ def slices(task: str, out: Path) -> list[Path]:
     """The first rows of the training and the test file. Of CMRC, those with the shortest passages."""
     files = []
     for name, count in SLICES[task]:
-        examples = TASKS[task](Spec(name=task, max_length=0)).read(DATA / "zh" / name, "utf-8")
+        examples = TASKS[task](Spec(name=task, max_length=0)).read(DATA / "zh" / name)
         examples = sorted(examples, key=lambda example: len(example.text) * (task == "span"))[:count]
         rows = [
             {"text": e.text, "question": e.pair, "answers": [text for text, _ in e.gold]}
@@ -83,7 +83,7 @@ def main() -> None:
             for name, model in (("characters", base), ("words", out / "words"))
         }
         task = TASKS["generate"](Spec(name="generate", max_length=0))
-        examples = task.read(slices("generate", out)[1], "utf-8")
+        examples = task.read(slices("generate", out)[1])
         name, guesses = trivial("generate", [], examples)
         found[name], metrics = task.score(examples, guesses), ["rouge_l", "rouge_1", "rouge_2", "bleu"]
         table(

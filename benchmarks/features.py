@@ -52,7 +52,7 @@ def make_inputs(folder: Path, large: bool) -> None:
         )
 
     def examples(task: str, path: str) -> list:
-        return TASKS[task](Spec(name=task, max_length=0)).read(DATA / path, "utf-8")
+        return TASKS[task](Spec(name=task, max_length=0)).read(DATA / path)
 
     for name, corpus, count in (("zh", "zh/zhwiki_2019", 99), ("en", "en/wiki_featured", 40)):
         write(

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kg.tables import write_rows
+from kg.table import write_tsv
 
 
 def write_graph(folder: Path, entities: int, triples: int) -> None:
@@ -29,7 +29,7 @@ def write_graph(folder: Path, entities: int, triples: int) -> None:
     syllables = [consonant + vowel for consonant in "bdfghklmnprstvz" for vowel in "aeiou"]
     words = ["".join(rng.choice(syllables, rng.integers(3, 5))).capitalize() for _ in range(300_000)]
     names = [f"{words[a]} {words[b]}" for a, b in rng.integers(len(words), size=(entities, 2)).tolist()]
-    write_rows(folder / "names.tsv", ((f"Q{entity}", name) for entity, name in enumerate(names)))
+    write_tsv(folder / "names.tsv", ((f"Q{entity}", name) for entity, name in enumerate(names)))
     (folder / "text.txt").write_text(f"They say that {names[0]} met {names[1]}.\n")
 
 

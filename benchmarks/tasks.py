@@ -43,7 +43,7 @@ def files_of(task: str, out: Path, sst2_rows: int = 8000) -> list[Path | None]:
     train, dev, test = (name and DATA / name for name in FILES[task])
     if task == "classify":
         for name, path in (("train", train), ("test", test)):
-            examples = TASKS[task](Spec(name=task, max_length=0)).read(path, "utf-8")[:sst2_rows]
+            examples = TASKS[task](Spec(name=task, max_length=0)).read(path)[:sst2_rows]
             (out / f"sst2-{name}.jsonl").write_text(
                 "".join(json.dumps({"text": e.text, "label": e.gold}) + "\n" for e in examples)
             )
@@ -136,7 +136,7 @@ def main() -> None:
                 task, start, train, options.out / task, dev=dev, epochs=1 if task == "span" else None
             ).model
         )
-        seen, examples = model.task.read(train, "utf-8"), model.task.read(test, "utf-8")
+        seen, examples = model.task.read(train), model.task.read(test)
         name, guesses = trivial(task, seen, examples)
         scores = [
             model.task.score(examples, own)[model.task.metric]

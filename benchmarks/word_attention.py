@@ -67,7 +67,7 @@ def main() -> None:
     options = parser.parse_args()
     model, (size, steps) = ernie_kit.load(options.base), (32, 6) if GPU else (32, 2)
     file = Path(os.environ["ERNIE_KIT_DATA"], "zh/chnsenticorp/train.tsv.gz")
-    reviews = model.make_task(Spec(name="classify", max_length=512)).read(file, "utf-8")
+    reviews = model.make_task(Spec(name="classify", max_length=512)).read(file)
     long = [review for review in reviews if len(review.text) > 560]
     rows = []
     for label, examples, count in (

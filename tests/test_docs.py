@@ -34,7 +34,7 @@ def workspace(write, tmp_path, graph, monkeypatch):
     for name in ("my.txt", "my-texts/a.txt"):
         write(name, sample.CORPUS.read_bytes())
     for name in ("train", "dev", "test"):
-        write(f"{name}.tsv", "text\tlabel\n长江很长\triver\n北京很大\tcity\n")
+        write(f"{name}.tsv", f"text\tlabel\n长江很长 {name}\triver\n北京很大 {name}\tcity\n")
     for name, source in (("triples.tsv", graph), ("names.txt", sample.NAMES), ("names.tsv", sample.NAMES)):
         shutil.copy(source, tmp_path / name)
     write("dialogues.jsonl", [[f"a {n}", f"b {n}", "c"] for n in range(20)])

@@ -96,7 +96,7 @@ def _json_pieces(fields: dict[str, Any]) -> Iterator[bytes]:
     def dumps(value: Any) -> bytes:
         return orjson.dumps(
             value,
-            default=lambda other: other._asdict() if isinstance(other, tuple) else str(other),
+            default=lambda other: other._asdict() if hasattr(other, "_asdict") else str(other),
             option=orjson.OPT_SERIALIZE_NUMPY,
         )
 

@@ -15,11 +15,20 @@ app = typer.Typer()
 
 Model = Annotated[str, Option(help="A model on the Hugging Face hub, or a folder.", metavar="MODEL")]
 TaskFile = Annotated[
-    Path, Argument(help="JSON, JSON lines, TSV, CSV, CoNLL, or a text a line.", metavar="FILE")
+    Path, Argument(help="A table, JSON, a labelling tool's export, or a text a line.", metavar="FILE")
 ]
-TextColumn = Annotated[str | None, Option(help="If it has none of the usual names.", metavar="NAME")]
+TextColumn = Annotated[str | None, Option(help="Its name, or its number from 1.", metavar="NAME")]
 PairColumn = Annotated[str | None, Option(help="The second text, or the question.", metavar="NAME")]
 LabelColumn = Annotated[str | None, Option(help="The label, tags, answer or target.", metavar="NAME")]
+Delimiter = Annotated[
+    str | None, Option(help="tab, quoted-tab, comma, semicolon, pipe or none.", show_default="by the file")
+]
+Offsets = Annotated[
+    str | None,
+    Option(
+        help="What spans count: characters, inclusive, utf-16, bytes or from-one.", show_default="by the file"
+    ),
+]
 Device = Annotated[str | None, Option(help="cpu or cuda.", show_default="a GPU if there is one")]
 Precision = Annotated[str, Option(help="fp32, or bf16, which is faster where it is native.")]
 Beams = Annotated[int | None, Option(min=1, help="For generate. One beam is greedy decoding.")]
@@ -34,7 +43,7 @@ def finetune(
     out: options.Out,
     dev: Annotated[Path | None, Option(help="The epoch that is best on it is kept.", metavar="FILE")] = None,
     epochs: Annotated[
-        int | None, Option(help="Passes over the training file.", show_default="3 to 10")
+        int | None, Option(help="Passes over the training file.", show_default="3 to 30")
     ] = None,
     lr: Annotated[float | None, Option(help="The peak learning rate.")] = None,
     batch_size: Annotated[int | None, Option(help="Rows in a step.")] = None,
@@ -50,6 +59,8 @@ def finetune(
     pair_column: PairColumn = None,
     label_column: LabelColumn = None,
     header: options.Header = None,
+    delimiter: Delimiter = None,
+    offsets: Offsets = None,
     encoding: options.Encoding = None,
     assignments: Annotated[
         list[str] | None, Option("--set", help="Any other key, such as kind=regression.", metavar="KEY=VALUE")
@@ -76,6 +87,8 @@ def finetune(
         beams=beams,
         columns=_columns(text_column, pair_column, label_column) or None,
         header=header,
+        delimiter=delimiter,
+        offsets=offsets,
         encoding=encoding,
     )
     show(run.scores, f"{describe(run.scores)}\nThe model is in {run.model}", as_json)
@@ -93,7 +106,12 @@ def predict(
     pair_column: PairColumn = None,
     label_column: LabelColumn = None,
     header: options.Header = None,
+    delimiter: Delimiter = None,
+    offsets: Offsets = None,
     encoding: options.Encoding = None,
+    allow_overlap: Annotated[
+        bool, Option("--allow-overlap", help="Let `evaluate` score a file of training rows.")
+    ] = False,
     device: Device = None,
     precision: Precision = "fp32",
     trust: options.Trust = None,
@@ -105,10 +123,12 @@ def predict(
         "trust": trust or (),
         "beams": beams,
         "header": header,
+        "delimiter": delimiter,
+        "offsets": offsets,
     }
     settings |= {"encoding": encoding or "utf-8", "columns": _columns(text_column, pair_column, label_column)}
     if context.info_name == "evaluate":
-        scores = ernie_kit.evaluate(model, file, **settings)
+        scores = ernie_kit.evaluate(model, file, allow_overlap=allow_overlap, **settings)
         show(scores, describe(scores), as_json)
     else:
         show_predictions(ernie_kit.predict(model, file, **settings), as_json)

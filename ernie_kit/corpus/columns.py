@@ -1,10 +1,17 @@
-"""Which column of a task file has which role."""
+"""Which column of a task file has which role, going by the columns' names."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from kg.errors import InputError
+
+ID_NAMES = r"id|idx|uid|guid|uuid|qid|pmid|编号|序号|\w+_id|index|unnamed: 0|"
+"""The last two are what pandas calls its row index, once read back and when first written."""
+
+NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+MISSING = re.compile(r"|nan|null|none|n/?a|#n/a|<na>|\\n", re.IGNORECASE)
+"""What programs write in a cell that has no value."""
 
 
 @dataclass(frozen=True)
@@ -12,37 +19,55 @@ class Columns:
     usual: Mapping[str, str]
     """For each role, patterns of its usual names, parted by `|`. An earlier one is preferred."""
     named: Mapping[str, str] = field(default_factory=dict)
-    """The names that the user gave, which the file must have."""
+    """The columns that the user gave, by name or by number from 1. The file must have them."""
     remembered: Mapping[str, str] = field(default_factory=dict)
-    """Those that a model was trained with, which it need not."""
+    """The columns that a model was trained with. The file need not have them."""
 
     def __post_init__(self) -> None:
-        if unknown := self.named.keys() - self.usual.keys():
+        if unknown := self.named.keys() - {"id", *self.usual}:
             raise InputError(f"This task has no {unknown.pop()} column, only {', '.join(self.usual)}.")
 
     def find(self, names: Sequence[str]) -> dict[str, str]:
         """Each role's column, where it has one."""
-        chosen = {**self.remembered, **self.named}
-        wishes = [(role, re.escape(name)) for role, name in chosen.items()]
-        wishes += [
-            (role, pattern)
-            for role, own in self.usual.items()
-            for pattern in (role if role in chosen else f"{own}|{role}").split("|")
-        ]
+        # A remembered number is the place of a column in the training file, and says nothing of this file.
+        remembered = {role: name for role, name in self.remembered.items() if not name.isdecimal()}
+        chosen = remembered | {role: _by_number(name, names) for role, name in self.named.items()}
+        wishes = [(role, re.escape(chosen[role])) for role in dict.fromkeys([*self.named, *chosen])]
+        for role, patterns in {**self.usual, "id": ID_NAMES}.items():
+            wishes += [(role, own) for own in (role if role in chosen else f"{patterns}|{role}").split("|")]
         found: dict[str, str] = {}
         for role, pattern in wishes:
             for name in names:
-                if (
-                    role not in found
-                    and name not in found.values()
-                    and re.fullmatch(pattern, name.strip('" '), re.IGNORECASE)
-                ):
+                is_free = role not in found and name not in found.values()
+                if is_free and re.fullmatch(pattern, name.strip('" '), re.IGNORECASE):
                     found[role] = name
         return found
 
-    def require_named(self, names: Sequence[str], place: object) -> None:
+    def require_named(self, names: Sequence[str], place: object, shown: str) -> None:
         have = {name.strip('" ').lower() for name in names}
-        if absent := [name for name in self.named.values() if name.lower() not in have]:
-            raise InputError(
-                f"{place} has no column '{absent[0]}'. It has {', '.join(names) or 'no header'}."
-            )
+        for name in self.named.values():
+            if _by_number(name, names).strip('" ').lower() not in have:
+                raise InputError(f"{place} has no column '{name}'. Its columns are {shown}.")
+
+    def is_header(self, cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+        """Whether a row has the known name of a column, or has a word above a column of numbers."""
+        by_name = replace(
+            self, named={role: name for role, name in self.named.items() if not name.isdecimal()}
+        )
+        known = [name for name in by_name.find(cells).values() if name]
+        # Files that were joined with `cat` repeat their header.
+        rows = [row for row in below if any(row) and (len(known) < 2 or row != cells)]
+        for index, cell in enumerate(cells):
+            column = [row[index] for row in rows if index < len(row)]
+            # A label may happen to be a column's name, such as `text` or `y`, but then it recurs.
+            if cell in known and cell not in column:
+                return True
+            is_name = not re.search(r"^\W*\d", cell) and (not MISSING.fullmatch(cell) or not (index or cell))
+            if is_name and len(cells) > 1 and len(column) > 1 and all(map(NUMBER.fullmatch, column)):
+                return all(len(name.split()) <= 4 and len(name) <= 40 for name in cells)
+        return False
+
+
+def _by_number(name: str, names: Sequence[str]) -> str:
+    is_number = name.isdecimal() and name not in names and 1 <= int(name) <= len(names)
+    return names[int(name) - 1] if is_number else name

@@ -1,34 +1,53 @@
-"""Rows of a task file (a JSON array, JSON lines, TSV or CSV), with its columns found by their names."""
+"""The rows of a task file, with each field under the name of its role: `text`, `label` and so on."""
 
 import ast
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, starmap
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import Any
 
 from ernie_kit.corpus.columns import Columns
-from ernie_kit.corpus.task_tables import read_table
-from ernie_kit.progress import log
 from kg.errors import InputError
-from kg.files import format_suffix, read_lines
-from kg.tables import SAMPLE, Row
+from kg.table import Expectation, Table, TableOptions, read_table
+from kg.table.contents import SAMPLE_ROWS, as_text
 
-LONGEST_ARRAY = 1_000_000_000
-"""Characters on a line. A JSON array of millions of rows is often one line."""
+Placed = tuple[str, Any]
+"""A row's place in its file, and its value: a dict, a list of cells, or a bare JSON value."""
 
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can hold half of an emoji; UTF-8 cannot.
+_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_NUMPY_SYNTAX = re.compile(rf"({_STRING}|\d+\.?\d*)(\s+(?=['\"\d]))?|array\(|(?:,\s*dtype=[^)]*)?\)")
 
 
 def whole_characters(text: str) -> str:
     return _HALF_CHARACTER.sub("\ufffd", text)
 
 
-@dataclass(frozen=True)
+def structured(value: Any) -> Any:
+    """The list or dict that a cell spells, as JSON, Python or NumPy prints it. Other values stay."""
+    if not isinstance(value, str) or value[:1] + value[-1:] not in ("[]", "{}"):
+        return value
+    with suppress(ValueError, RecursionError):
+        return json.loads(value)
+
+    def as_python(match: re.Match[str]) -> str:
+        """NumPy parts items with spaces alone, and wraps a list in `array(…, dtype=…)`."""
+        if match[1]:
+            return match[1] + ("," if match[2] else "")
+        return "(" if match[0] == "array(" else ")"
+
+    with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return ast.literal_eval(_NUMPY_SYNTAX.sub(as_python, value))
+    return value
+
+
+@dataclass(frozen=True, slots=True)
 class Record:
     place: str
     fields: dict[str, Any]
@@ -41,7 +60,9 @@ class Record:
 
     def __getitem__(self, role: str) -> Any:
         if role not in self.fields:
-            raise self.error(f"no column is the {role}. It has {', '.join(self.names) or 'none by name'}")
+            option = f". Name it with --{role}-column" if role in ("text", "pair") else ""
+            columns = ", ".join(self.names) or "no named column"
+            raise self.error(f"no column is the {role}. It has {columns}{option}")
         return self.fields[role]
 
     def text(self, role: str) -> str:
@@ -49,13 +70,10 @@ class Record:
         value = self[role]
         if isinstance(value, dict | list) or value is None or not str(value).strip():
             raise self.error(f"the {role} is {value!r}, and must be text or a number")
-        return whole_characters(value) if isinstance(value, str) else json.dumps(value)
+        return whole_characters(value) if isinstance(value, str) else as_text(value)
 
     def items(self, role: str) -> list[Any]:
-        value = self[role]
-        if isinstance(value, str) and value.startswith("["):  # A list, as a table's cell holds one.
-            with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
-                value = ast.literal_eval(value)
+        value = structured(self[role])
         if not isinstance(value, list):
             raise self.error(f"the {role} must be a list, not {str(value)[:40]!r}")
         return value
@@ -64,103 +82,106 @@ class Record:
         return InputError(f"{self.place}: {problem}.")
 
 
-def read_records(
-    path: Path,
-    columns: Columns,
-    encoding: str = "utf-8",
-    header: bool | None = None,
-    guess: Callable[[list[list[str]]], Sequence[str]] | None = None,
-    unnest: Callable[[str, Any], Iterable[tuple[str, Any]]] | None = None,
-) -> list[Record]:
-    """A table with no header has its columns in the order of the roles, or as `guess` says from its rows.
+class RecordReader:
+    """Goes through a table once. Columns are found by their names, and `assign` gives others a role."""
 
-    `unnest` gives the rows that a JSON value holds, each with its place.
-    """
-    lines = list(read_lines(path.expanduser(), encoding, LONGEST_ARRAY))
-    if is_json(path, lines):
-        values = _json_values(path, lines)
-        records = list(
-            from_objects(chain.from_iterable(starmap(unnest, values)) if unnest else values, columns)
-        )
-    else:
-        records = _from_table(path, *read_table(path, lines, columns, header), columns, guess)
-    if not records:
-        raise InputError(f"{path} has no rows.")
-    columns.require_named(names := records[0].names, path)
-    if unused := [name for name in names if name not in columns.find(names).values()]:
-        roles = ", ".join(f"{role} = {name}" for role, name in columns.find(names).items())
-        log.info("Columns of %s: %s. Not used: %s.", path.name, roles, ", ".join(unused))
-    return records
+    def __init__(
+        self, table: Table, columns: Columns, unnest: Callable[[str, Any], Iterable[Placed]] | None = None
+    ) -> None:
+        """`unnest` gives the rows that a JSON value holds, each with its place."""
+        self.table = table
+        self._columns = columns
+        values: Iterator[Placed] = ((table.place(number), value) for number, value in table.records())
+        if unnest:
+            values = chain.from_iterable(starmap(unnest, values))
+        self._held = deque(islice(values, SAMPLE_ROWS))
+        self._unread = values
+        if not self._held:
+            raise InputError(f"{table.path} has no rows.")
+        fields = [key for _, value in self._held if isinstance(value, dict) for key in value]
+        self.has_names = bool(fields)
+        self.names = list(dict.fromkeys(fields)) or [str(index + 1) for index in range(table.width)]
+        """Columns that have no names go by their numbers."""
+        columns.require_named(self.names, table.path, self.show_columns())
+        self.roles = columns.find(self.names)
+        self._assigned: dict[str, str] = {}
 
+    def cells(self) -> dict[str, list[str]]:
+        """All the cells of each column that has no role yet. This holds the whole table in memory."""
+        self._held.extend(self._unread)
+        free = [name for name in self.names if name not in self.roles.values()]
+        return {name: [as_text(self._named(*row).get(name)) for row in self._held] for name in free}
 
-def is_json(path: Path, lines: Sequence[str]) -> bool:
-    first = next((line.strip() for line in lines if line.strip()), "")
-    return format_suffix(path) in (".json", ".jsonl", ".ndjson") or bool(
-        re.match(r'\{\s*("|$)|\[\s*(\{|$)', first)
-    )
+    def assign(self, roles: Mapping[str, str]) -> None:
+        self._assigned |= roles
+        self.roles |= roles
 
+    def assign_in_order(self) -> None:
+        """Give the roles, in their order, to columns that have no names."""
+        free = [name for name in self.names if name not in self.roles.values()]
+        roles = [role for role in self._columns.usual if role not in self.roles]
+        if len(free) > len(roles):
+            raise InputError(
+                f"{self.table.path} has no header of the usual names, and its columns are "
+                f"{self.show_columns()}. Give it a header, with names from {', '.join(self._columns.usual)}."
+            )
+        self.assign(dict(zip(roles, free, strict=False)))
 
-def from_objects(values: Iterator[tuple[str, Any]], columns: Columns) -> Iterator[Record]:
-    """Records of JSON values, each with its place. A bare string or list is the first role."""
-    keys_of = lru_cache(columns.find)
-    for place, value in values:
+    def __iter__(self) -> Iterator[Record]:
+        roles_of = lru_cache(lambda keys: self._columns.find(keys) | self._assigned)
+        header = self.table.columns
+        # Each held row is let go once it has been read, which frees its memory.
+        held = (self._held.popleft() for _ in range(len(self._held)))
+        for place, value in chain(held, self._unread):
+            named = self._named(place, value)
+            if len(header) > 1 and list(named.values()) == header:
+                continue  # Files that were joined with `cat` repeat their header.
+            keys = tuple(named)
+            yield Record(place, {role: named.get(name) for role, name in roles_of(keys).items()}, keys)
+
+    def show_columns(self) -> str:
+        if self.has_names:
+            return ", ".join(name or "(no name)" for name in self.names)
+        return self.table.show_columns()
+
+    def describe(self) -> list[str]:
+        """Which column is what, for the line that says how the file was read."""
+
+        def shown(name: str) -> str:
+            return name if self.has_names and name else f"column {self.names.index(name) + 1}"
+
+        unused = [shown(name) for name in self.names if name not in self.roles.values()]
+        roles = [f"{role} = {shown(name)}" for role, name in self.roles.items()]
+        listed = ", ".join(roles[:8]) + ", …" * (len(roles) > 8)
+        return [listed, f"not used: {', '.join(unused)}" if unused else ""]
+
+    def _named(self, place: str, value: Any) -> dict[str, Any]:
         if isinstance(value, dict):
-            yield Record(
-                place, {role: value[key] for role, key in keys_of(tuple(value)).items()}, tuple(value)
-            )
-        else:
-            yield Record(place, {next(iter(columns.usual)): value})
-
-
-def _json_values(path: Path, lines: list[str]) -> Iterator[tuple[str, Any]]:
-    """The items of one array, or else one value after another."""
-    text, decoder, values = "\n".join(lines), json.JSONDecoder(), []
-    filled, at, line = re.compile(r"\S"), 0, 1
-    while found := filled.search(text, at):
-        line += text.count("\n", at, found.start())
-        try:
-            value, at = decoder.raw_decode(text, found.start())
-        except json.JSONDecodeError as error:
-            raise InputError(f"{path}, line {error.lineno}: not JSON ({error.msg}).") from error
-        except RecursionError as error:
-            raise InputError(f"{path}, line {line}: the JSON is nested too deeply.") from error
-        values.append((f"{path}, line {line}", value))
-        line += text.count("\n", found.start(), at)
-    if len(values) == 1 and isinstance(values[0][1], list):
-        return ((f"{path}, item {number}", item) for number, item in enumerate(values[0][1], 1))
-    return iter(values)
-
-
-def _from_table(
-    path: Path,
-    names: list[str],
-    rows: list[Row],
-    columns: Columns,
-    guess: Callable[[list[list[str]]], Sequence[str]] | None,
-) -> list[Record]:
-    if names:
-        places = {role: names.index(name) for role, name in columns.find(names).items()}
-        width = len(names)
-    else:
-        widths = [len(cells) for _, cells in rows[:SAMPLE]] or [0]
-        width = max(sorted(set(widths)), key=widths.count)
-        roles = (
-            guess([cells for _, cells in rows if len(cells) == width])
-            if guess and rows
-            else list(columns.usual)
-        )
-        if width > len(roles):
+            return value
+        if self.has_names:
+            return {self.roles.get(next(iter(self._columns.usual)), "text"): value}
+        cells = value if isinstance(value, list) else [value]
+        if len(cells) > len(self.names):
             raise InputError(
-                f"{path} has {width} columns, and no header of the usual names. "
-                "Give it one, or name the columns with options such as --text-column."
+                f"{place}: {len(cells)} cells, where the other rows have {len(self.names)}. Put a cell that "
+                "holds the delimiter in quotes. If each line is one text, use --delimiter none."
             )
-        places = {role: index for index, role in enumerate(roles[:width])}
-    records = []
-    for number, cells in rows:
-        if len(cells) > width:
-            raise InputError(
-                f"{path}, line {number}: {len(cells)} cells, where the table has {width} columns."
-            )
-        fields = {role: cells[index] if index < len(cells) else "" for role, index in places.items()}
-        records.append(Record(f"{path}, line {number}", fields, names))
+        return dict(zip(self.names, chain(cells, [""] * len(self.names)), strict=False))
+
+
+def read_records(path: Path, columns: Columns, encoding: str = "utf-8") -> list[Record]:
+    """A whole file of rows. A table with no header has its columns in the order of the roles."""
+    roles = list(columns.usual)
+    options = TableOptions(encoding=encoding, delimiter_option="a header of the usual names")
+    table = read_table(path, options, Expectation(is_header=columns.is_header, fewest_columns=len(roles[:2])))
+
+    def whole_value(place: str, value: Any) -> Iterator[Placed]:
+        """Where there is one role, a bare list is that role's value, such as the turns of a dialogue."""
+        yield place, {roles[0]: value} if len(roles) == 1 and isinstance(value, list) else value
+
+    reader = RecordReader(table, columns, whole_value if table.form.startswith("JSON") else None)
+    if not reader.has_names:
+        reader.assign_in_order()
+    records = list(reader)
+    table.report(*reader.describe())
     return records

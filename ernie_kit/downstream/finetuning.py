@@ -12,43 +12,50 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
-import yaml
 
 from ernie_kit.config import PathLike, given, parse
+from ernie_kit.downstream import overlap
+from ernie_kit.downstream.files.opening import files_of
 from ernie_kit.downstream.heads import add_heads, save_tuned
 from ernie_kit.downstream.model import Model, base_at
-from ernie_kit.downstream.preparation import derive, fit_task
+from ernie_kit.downstream.packed_rows import PackedRows
+from ernie_kit.downstream.preparation import DERIVED, derive, fit_task
 from ernie_kit.downstream.settings import Tuning
 from ernie_kit.downstream.tasks.catalogue import task_class
 from ernie_kit.downstream.tasks.examples import Example
-from ernie_kit.downstream.tasks.task import HEAD, Row, Task
-from ernie_kit.folders import atomic, digest, remove, write_manifest
+from ernie_kit.downstream.tasks.task import HEAD, Task
+from ernie_kit.folders import atomic, digest
 from ernie_kit.model.feed import NO_ENTITY
 from ernie_kit.model.layer import Dropouts
 from ernie_kit.model.network import Network
 from ernie_kit.pages.tables import Table
 from ernie_kit.progress import log
-from ernie_kit.recipes import nested
+from ernie_kit.recipes import nested, read_yaml
 from ernie_kit.training.batches import Batch
 from ernie_kit.training.card import write_card
+from ernie_kit.training.checkpoints import remove_checkpoints
 from ernie_kit.training.hardware import Hardware, explained_faults
 from ernie_kit.training.loop import Loop
 from ernie_kit.training.metrics import Metrics, Record, start_trackers, tracker_classes
 from ernie_kit.training.optimizer import Rates
 from ernie_kit.training.report import leave_finished, write_report
-from ernie_kit.training.run import VERSION, Run
+from ernie_kit.training.run import Run
 from kg.errors import InputError
-from kg.manifest import read_manifest
+from kg.manifest import reading
+from masking.spans import Flags
 
 SCORED_WITHOUT_DEV = 1000
 
 
 @dataclass(frozen=True)
 class Tuned(Run):
+    kind = "fine-tuning run"
+
     @property
     def scores(self) -> dict[str, Any]:
         """The kept checkpoint's metrics, its `step`, and the file it was `scored_on`: dev, or else train."""
-        return dict(json.loads((self.folder / "scores.json").read_bytes()))
+        with reading(file := self.folder / "scores.json"):
+            return dict(json.loads(file.read_bytes()))
 
     def held_out_scores(self) -> Table | None:
         if not (self.folder / "scores.json").exists():
@@ -81,33 +88,45 @@ def finetune(
     files = {"train": Path(train).expanduser()} | ({"dev": Path(dev).expanduser()} if dev else {})
     start = Model(base, hardware, trusted=tuning.segmenters, with_task=False)
     fitted, examples = fit_task(task, kind, start, files["train"], tuning)
-    checked = (
-        fitted.read(files["dev"], tuning.encoding, header=tuning.header)
-        if dev
-        else examples[:: math.ceil(len(examples) / SCORED_WITHOUT_DEV)]
-    )
-    if every := not dev and tuning.dev_every:
-        checked, examples = examples[::every], [own for row, own in enumerate(examples) if row % every]
+    is_held_out = bool(dev or tuning.dev_every)
+    if dev:
+        checked = fitted.read(files["dev"], tuning.file_options(training=False))
+    elif tuning.dev_every:
+        checked = examples[:: tuning.dev_every]
+        del examples[:: tuning.dev_every]
+    else:
+        checked = examples[:: math.ceil(len(examples) / SCORED_WITHOUT_DEV)]
     fitted.check(checked)
+    hashes = overlap.row_hashes(examples)
+    seen = overlap.find_seen(checked, hashes if is_held_out else hashes[:0])
+    if not run.is_started and not tuning.allow_overlap:
+        overlap.refuse_training_rows(seen, dev or "the held-out part", ", or leave out --dev")
 
-    settings = tuning.model_dump(exclude={"runtime"}) | {"task": task, "segmenters": fitted.spec.segmenters}
-    inputs = {"model": base.fingerprint} | {f"{name} file": digest(file) for name, file in files.items()}
-    with hardware.ranks.joined(hardware.device, run.folder, "fine-tuning run"), explained_faults(hardware):
+    settings = tuning.model_dump(exclude={"runtime", "allow_overlap"}) | {
+        "task": task,
+        "segmenters": fitted.spec.segmenters,
+    }
+    inputs = {"model": base.fingerprint} | base.reader_fingerprints
+    inputs |= {f"{name} file": digest(*files_of(file)) for name, file in files.items()}
+    with hardware.ranks.joined(hardware.device, run.hold()), explained_faults(hardware):
         if run.is_started:
-            run.require_same(read_manifest(run.folder / "run.json", VERSION), inputs, settings)
+            run.require_same(run.manifest, inputs, settings)
             if run.model.exists():
                 if hardware.ranks.is_first:
                     leave_finished(run)
                 return run
-        if not (rows := fitted.rows(examples, labelled=True)):
+            # The defaults of its first start hold, since its checkpoints count steps of that size.
+            first_start = read_yaml(run.folder / "config.yaml")
+            tuning = tuning.model_copy(update={key: first_start[key] for key in DERIVED})
+        rows = PackedRows(rows for _, rows in fitted.row_groups(examples, labelled=True))
+        del examples  # Their texts take more memory than their rows.
+        if not len(rows):
             raise InputError(f"No row of {train} can be trained on.")
         tuning = derive(tuning, start.network.shape, len(rows))
         if hardware.ranks.is_first and not run.is_started:
-            with atomic(run.folder / "config.yaml") as draft:
-                draft.write_text(
-                    yaml.safe_dump(tuning.model_dump(), allow_unicode=True, sort_keys=False), "utf-8"
-                )
-            write_manifest(run.folder / "run.json", VERSION, {"inputs": inputs, "settings": settings})
+            run.freeze(tuning.model_dump(), {"inputs": inputs, "settings": settings})
+        if hardware.ranks.is_first:
+            overlap.save_hashes(run.folder, hashes)
         if untrained := set(fitted.parts) & set(start.untrained):
             log.info(
                 "The model has no trained %s, so that starts at random.", untrained.pop().replace("_", " ")
@@ -115,31 +134,31 @@ def finetune(
         with torch.random.fork_rng([]):
             torch.manual_seed(tuning.seed)
             network = add_heads(start.network, fitted)
-        best = Best(run.folder / "checkpoints/best.safetensors", network, fitted, hardware, checked)
-        _train(run, tuning, best, rows, every_epoch=bool(dev or every))
+        best = Best(run.folder / "checkpoints/best.safetensors", network, fitted, hardware, checked, seen)
+        _train(run, tuning, best, rows, every_epoch=is_held_out)
         if not hardware.ranks.is_first:
             return run
         with atomic(run.folder / "scores.json") as draft:
             draft.write_text(
-                json.dumps(best.restore() | {"scored_on": "dev" if dev or every else "train"}, indent=2)
+                json.dumps(best.restore() | {"scored_on": "dev" if is_held_out else "train"}, indent=2)
             )
         with atomic(run.model) as draft:
             save_tuned(network, fitted, base, draft)
             facts = {
                 "Task": task,
                 "Labels": ", ".join(fitted.spec.labels) or "none",
-                "Training": f"{len(examples):,} rows",
+                "Training": f"{len(hashes):,} rows",
             }
             write_card(
                 draft,
                 network.shape,
-                base.name,
+                base,
                 facts,
                 "list(ernie_kit.load(folder).predict(texts))",
                 run.held_out_scores(),
             )
         write_report(run)
-        remove(run.folder / "checkpoints")
+        remove_checkpoints(run.folder / "checkpoints")
     return run
 
 
@@ -147,27 +166,44 @@ class Best:
     """Scores the network, and keeps the best weights on the disk, where a resumed run finds them."""
 
     def __init__(
-        self, path: Path, network: Network, task: Task, hardware: Hardware, examples: Sequence[Example]
+        self,
+        path: Path,
+        network: Network,
+        task: Task,
+        hardware: Hardware,
+        examples: Sequence[Example],
+        seen: Flags,
     ) -> None:
-        self.network, self.task, self.hardware = network, task, hardware
-        self._path, self._examples, self._rows = path, examples, task.rows(examples, labelled=False)
+        """`seen` flags the examples that are also trained on. The others decide which weights are best."""
+        self.network = network
+        self.task = task
+        self.hardware = hardware
+        self._path = path
+        self._examples = examples
+        self._seen = seen
+        self._groups = list(task.row_groups(examples, labelled=False))
+        self._metric = overlap.UNSEEN + task.metric if seen.any() and not seen.all() else task.metric
 
     def validate(self, step: int) -> Record:
         if not step:
             return {}
-        scores = self.task.score(
-            self._examples, self.task.predict(self.network, self.hardware, self._examples, self._rows)
-        )
+        predictions = [
+            prediction
+            for examples, rows in self._groups
+            for prediction in self.task.predict(self.network, self.hardware, examples, rows)
+        ]
+        scores = overlap.score_with_overlap(self.task, self._examples, predictions, self._seen)
+        fractions = {name: score for name, score in scores.items() if isinstance(score, float)}
         log.info(
-            "Step %s: %s", f"{step:,}", ", ".join(f"{name} {score:.4f}" for name, score in scores.items())
+            "Step %s: %s", f"{step:,}", ", ".join(f"{name} {score:.4f}" for name, score in fractions.items())
         )
         # A tie goes to the later epoch, which has the lower training loss.
-        if scores[self.task.metric] >= self._scores().get(self.task.metric, -math.inf):
+        if scores[self._metric] >= self._scores().get(self._metric, -math.inf):
             with atomic(self._path) as draft:
                 safetensors.torch.save_file(
                     self.network.state_dict(), draft, {"scores": json.dumps(scores | {"step": step})}
                 )
-        return {f"validation/{name}": score for name, score in scores.items()}
+        return {f"validation/{name}": score for name, score in fractions.items()}
 
     def restore(self) -> dict[str, Any]:
         self.network.load_state_dict(safetensors.torch.load_file(self._path))
@@ -180,7 +216,7 @@ class Best:
             return dict(json.loads(file.metadata()["scores"]))
 
 
-def _train(run: Run, tuning: Tuning, best: Best, rows: Sequence[Row], every_epoch: bool) -> None:
+def _train(run: Run, tuning: Tuning, best: Best, rows: PackedRows, every_epoch: bool) -> None:
     assert tuning.batch_size and tuning.epochs and tuning.lr is not None
     network, size, runtime = best.network, tuning.batch_size, tuning.runtime
     per_epoch = math.ceil(len(rows) / size)

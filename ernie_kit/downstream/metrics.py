@@ -4,10 +4,11 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Hashable, Sequence, Set
+from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from kg.characters import HAN_CLASS
 
@@ -17,23 +18,32 @@ _HAN = re.compile(f"[{HAN_CLASS}]")
 def single_label(gold: ArrayLike, guessed: ArrayLike) -> dict[str, float]:
     from sklearn.metrics import accuracy_score, f1_score
 
-    return {"accuracy": accuracy_score(gold, guessed), "f1": float(f1_score(gold, guessed, average="macro"))}
+    return {
+        "accuracy": float(accuracy_score(gold, guessed)),
+        "f1": float(f1_score(gold, guessed, average="macro")),
+    }
 
 
 def micro(gold: Any, guessed: Any, labels: Sequence[Any] | None = None) -> dict[str, float]:
-    return _averaged(gold, guessed, "micro", labels)
+    from sklearn.metrics import precision_recall_fscore_support
+
+    scores = precision_recall_fscore_support(gold, guessed, labels=labels, average="micro", zero_division=0)
+    return dict(zip(("precision", "recall", "f1"), map(float, scores[:3]), strict=True))
 
 
-def multi_label(gold: NDArray[Any], guessed: NDArray[Any]) -> dict[str, float]:
+def multi_label(gold: Sequence[Set[str]], guessed: Sequence[Set[str]]) -> dict[str, float]:
     """Strict accuracy and entity typing's loose scores. `macro_f1` joins the rows' mean P and R."""
-    # With a single column scikit-learn would take the task for a binary one.
-    gold, guessed = (np.pad(rows.astype(int), ((0, 0), (0, 1))) for rows in (gold, guessed))
-    precision, recall, _ = _averaged(gold, guessed, "samples").values()
-    macro = 2 * precision * recall / (precision + recall or 1)
+    right = np.array([len(labels & guesses) for labels, guesses in zip(gold, guessed, strict=True)])
+    wanted = np.array([len(labels) for labels in gold])
+    given = np.array([len(guesses) for guesses in guessed])
+    precision = float(right.sum() / max(given.sum(), 1))
+    recall = float(right.sum() / max(wanted.sum(), 1))
     return {
-        "accuracy": float((gold == guessed).all(axis=1).mean()),
-        **micro(gold, guessed),
-        "macro_f1": macro,
+        "accuracy": float(np.mean((right == wanted) & (right == given))),
+        "precision": precision,
+        "recall": recall,
+        "f1": _f1(precision, recall),
+        "macro_f1": _f1(float(np.mean(right / given.clip(1))), float(np.mean(right / wanted.clip(1)))),
     }
 
 
@@ -67,7 +77,19 @@ def answers(gold: Sequence[Sequence[str]], guessed: Sequence[str]) -> dict[str, 
         [{"id": str(row), "prediction_text": words(guess)} for row, guess in enumerate(guessed)],
         [{"id": str(row), "answers": {"text": list(map(words, own))}} for row, own in enumerate(gold)],
     )
-    return {name: float(percent) / 100 for name, percent in scores.items()}
+    figures = {name: float(percent) / 100 for name, percent in scores.items()}
+    if 2 * sum(bool(_HAN.search(own[0])) for own in gold) > len(gold):
+        pairs = zip(gold, guessed, strict=True)
+        best = [max(_substring_f1(words(answer), words(guess)) for answer in own) for own, guess in pairs]
+        figures["substring_f1"] = float(np.mean(best))
+    return figures
+
+
+def _substring_f1(answer: str, guess: str) -> float:
+    """CMRC 2018's rule: only the longest run of words that the two have in common counts."""
+    wanted, given = (re.findall(r"\w+", text.lower()) for text in (answer, guess))
+    common = SequenceMatcher(None, wanted, given, autojunk=False).find_longest_match().size
+    return _f1(common / max(len(given), 1), common / max(len(wanted), 1)) if wanted or given else 1.0
 
 
 def generation(gold: Sequence[str], guessed: Sequence[str]) -> dict[str, float]:
@@ -94,8 +116,5 @@ def generation(gold: Sequence[str], guessed: Sequence[str]) -> dict[str, float]:
     return figures | {"bleu": float(np.mean(bleus))}
 
 
-def _averaged(gold: Any, guessed: Any, average: str, labels: Sequence[Any] | None = None) -> dict[str, float]:
-    from sklearn.metrics import precision_recall_fscore_support
-
-    scores = precision_recall_fscore_support(gold, guessed, labels=labels, average=average, zero_division=0)
-    return dict(zip(("precision", "recall", "f1"), map(float, scores[:3]), strict=True))
+def _f1(precision: float, recall: float) -> float:
+    return 2 * precision * recall / (precision + recall or 1)

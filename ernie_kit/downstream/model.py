@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from ernie_kit.downstream.heads import add_heads, load_heads
 from ernie_kit.downstream.reading import ENTITY, ID, Reader, Text, by_length
 from ernie_kit.downstream.settings import Spec
 from ernie_kit.downstream.tasks.catalogue import task_class
-from ernie_kit.downstream.tasks.examples import Example
+from ernie_kit.downstream.tasks.examples import Example, groups_of
 from ernie_kit.downstream.tasks.task import Prediction, Task
 from ernie_kit.model.feed import NO_ENTITY
 from ernie_kit.model.pretrained import Base
@@ -32,7 +32,6 @@ from masking import load_plugin
 from masking.spans import Spans
 
 MASK = "[MASK]"
-_TEXTS_AT_ONCE = 1024
 _ENTITIES_AT_ONCE = 65_536
 
 
@@ -127,17 +126,21 @@ class Model:
 
         Items are read and answered a batch at a time, so there may be any number.
         """
-        task, remaining = self.task, iter([items] if isinstance(items, str | dict) else items)
-        parts = iter(lambda: list(islice(remaining, _TEXTS_AT_ONCE)), [])
-        parsed = (task.parse(part, number * _TEXTS_AT_ONCE) for number, part in enumerate(parts))
-        return self.predict_examples(chain.from_iterable(parsed))
+        task = self.task
+
+        def examples() -> Iterator[Example]:
+            count = 0
+            for group in groups_of(
+                [items] if isinstance(items, str | dict) else items, lambda item: len(str(item))
+            ):
+                yield from task.parse(group, count, labelled=False)
+                count += len(group)
+
+        return self.predict_examples(examples())
 
     def predict_examples(self, examples: Iterable[Example]) -> Iterator[Prediction]:
-        remaining = iter(examples)
-        while some := list(islice(remaining, _TEXTS_AT_ONCE)):
-            yield from self.task.predict(
-                self.network, self.hardware, some, self.task.rows(some, labelled=False)
-            )
+        for group, rows in self.task.row_groups(examples, labelled=False):
+            yield from self.task.predict(self.network, self.hardware, group, rows)
 
     def encode(self, texts: Iterable[str]) -> list[Encoded]:
         return list(self._encode(texts))
@@ -188,7 +191,8 @@ class Model:
         if not len(items):
             raise InputError("There is no text to make inputs of.")
         if self.is_tuned:
-            own = [row.tokens for row in self.task.rows(self.task.parse(as_texts(items)), labelled=False)]
+            groups = self.task.row_groups(self.task.parse(as_texts(items), labelled=False), labelled=False)
+            own = [row.tokens for _, rows in groups for row in rows]
         else:
             own = [self.reader.row(text.tokens) for text in self.reader.read(as_texts(items))]
         feed, rows = self.reader.feed(own), list(map(torch.from_numpy, own))
@@ -214,8 +218,8 @@ class Model:
         return load_linker(folder, *self._trusted) if (folder := self.base.linker_folder) else None
 
     def _encode(self, texts: Iterable[str]) -> Iterator[Encoded]:
-        vocabulary, remaining = self.reader.tokenizer.vocabulary, iter(as_texts(texts))
-        while some := list(islice(remaining, _TEXTS_AT_ONCE)):
+        vocabulary = self.reader.tokenizer.vocabulary
+        for some in groups_of(as_texts(texts), lambda text: len(str(text))):
             read = self.reader.read(some)
             for text, (states, entities) in zip(read, self._states(read), strict=True):
                 tokens = [vocabulary[token] for token in text.tokens[:, ID]]

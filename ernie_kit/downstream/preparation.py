@@ -16,7 +16,7 @@ from kg.characters import HAN, kinds, to_codes
 from kg.errors import InputError
 
 FEWEST_STEPS = 600
-SMALL_SET = 5000
+DERIVED = ("batch_size", "epochs", "lr")
 
 
 def fit_task(
@@ -35,13 +35,13 @@ def fit_task(
     own = tuning.model_dump(include={"columns", "link_threshold", "beams"})
     spec = Spec(name=name, max_length=max_length, kind=tuning.kind or "single", **own)
     task = model.make_task(spec)
-    task.check(examples := task.read(train, tuning.encoding, tuning.columns, tuning.header))
+    file = task.read_file(train, tuning.file_options())
+    examples = file.examples
+    task.check(examples)
 
-    learned = (
-        task.find_labels(examples, tuning.kind)
-        | task.fit(examples)
-        | {"links": tuning.links or _links(model, examples)}
-    )
+    learned = task.find_labels(examples) | task.fit(examples)
+    learned["columns"] = file.columns | tuning.columns
+    learned["links"] = tuning.links or _links(model, examples)
     if aligned:
         chinese = any(HAN in kinds(to_codes(example.text)) for example in examples)
         learned["segmenters"] = tuning.segmenters or (installed_segmenters() if chinese else ["jieba"])
@@ -71,11 +71,14 @@ def _links(model: Model, examples: Sequence[Example]) -> str:
 
 
 def derive(tuning: Tuning, shape: Shape, rows: int) -> Tuning:
-    """BERT-base's usual settings, with more epochs for few rows and a higher rate for a narrow model."""
-    size = tuning.batch_size or (16 if rows < SMALL_SET else 32)
+    """BERT-base's usual settings for many rows. Few rows get smaller batches and more epochs.
+
+    A narrow model gets a higher rate. `benchmarks/finetuning_defaults.py` sets these beside a grid.
+    """
+    size = tuning.batch_size or min(2 ** max(int(math.log2(math.sqrt(rows) / 2)), 1), 32)
     derived = {
         "batch_size": size,
-        "epochs": min(max(math.ceil(FEWEST_STEPS / math.ceil(rows / size)), 3), 10),
+        "epochs": min(max(math.ceil(FEWEST_STEPS / math.ceil(rows / size)), 3), 30),
         "lr": float(f"{3e-5 * (768 / max(shape.hidden_size, 128)) ** 1.5:.2g}"),
     }
     return tuning.model_copy(

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from ernie_kit.config import Amount, Count, Names, RuntimeConfig, Section, Share
+from ernie_kit.downstream.files.options import FileOptions
 
 Kind = Literal["single", "multi", "regression"]
 
@@ -12,8 +13,11 @@ Kind = Literal["single", "multi", "regression"]
 class Tuning(Section):
     encoding: str = "utf-8"
     header: bool | None = None
-    columns: dict[str, str] = {}
-    """The name of a role's column, where it has none of the usual ones."""
+    delimiter: str | None = None
+    columns: dict[str, Annotated[str, BeforeValidator(str)]] = {}
+    """The name or number of a role's column, where it has none of the usual names."""
+    offsets: str | None = None
+    allow_overlap: bool | None = None
     epochs: Count | None = None
     batch_size: Count | None = None
     lr: Amount | None = None
@@ -33,6 +37,14 @@ class Tuning(Section):
     segmenters: Names = []
     beams: Count = 1
     runtime: RuntimeConfig = RuntimeConfig()
+
+    def file_options(self, training: bool = True) -> FileOptions:
+        """Another file than the training file need not have the columns of the names that were given."""
+        numbered = {role: name for role, name in self.columns.items() if name.isdecimal()}
+        return FileOptions(
+            columns=self.columns if training else numbered,
+            **self.model_dump(include={"encoding", "header", "delimiter", "kind", "offsets"}),
+        )
 
 
 class Spec(Section):

@@ -45,6 +45,7 @@ def tune(base, rows, write, tmp_path):
         train = train or write(f"{task}.jsonl", rows(task))
         settings = {
             "epochs": 1,
+            "batch_size": 16,
             "lr": 5e-3,
             "head_boost": 1,
             "runtime": {"device": "cpu", "precision": "fp32"},

@@ -14,19 +14,18 @@ from ernie_kit.training.loop import Loop
 @pytest.mark.parametrize("task", TASKS)
 def test_each_task_is_learned_and_the_saved_model_scores_the_same(tune, rows, write, task):
     file = write("rows.jsonl", rows(task))
-    run = tune(task, file, dev=file, epochs=50, dropout=0)
+    run = tune(task, file, dev=file, allow_overlap=True, epochs=50, dropout=0)
     model, scores = (
         ernie_kit.load(run.model, device="cpu"),
-        ernie_kit.evaluate(run.folder, file, device="cpu"),
+        ernie_kit.evaluate(run.folder, file, allow_overlap=True, device="cpu"),
     )
     assert scores[model.task.metric] > 0.9 and scores == {
         name: pytest.approx(run.scores[name]) for name in scores
     }
     answer = ("label", "spans", "answers", "labels", "relation", "target")[list(TASKS).index(task)]
     bare = [{key: value for key, value in row.items() if key != answer} for row in rows(task)]
-    assert list(model.predict(iter(bare))) == list(
-        ernie_kit.predict(run.model, write("bare.jsonl", bare), device="cpu")
-    )
+    numbered = [prediction | {"row": row} for row, prediction in enumerate(model.predict(iter(bare)), 1)]
+    assert numbered == list(ernie_kit.predict(run.model, write("bare.jsonl", bare), device="cpu"))
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -42,6 +41,7 @@ def test_each_task_runs_on_a_knowledge_model_and_a_word_level_nezha(tune, rows, 
 
 def test_the_best_epoch_is_kept_also_across_a_resume(tune, rows, write, monkeypatch):
     file, seen, step = write("rows.jsonl", rows("classify")), {}, Loop.step
+    dev = write("dev.jsonl", [{"text": "Paris", "label": "on"}])
     validate = Best.validate
 
     def scripted(self, at):
@@ -50,7 +50,7 @@ def test_the_best_epoch_is_kept_also_across_a_resume(tune, rows, write, monkeypa
         return validate(self, at)
 
     monkeypatch.setattr(Best, "validate", scripted)
-    settings = {"dev": file, "epochs": 4, "runtime": {"save_every": 2, "device": "cpu"}}
+    settings = {"dev": dev, "epochs": 4, "runtime": {"save_every": 2, "device": "cpu"}}
     whole = tune("classify", file, "whole", **settings)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Loop, "step", lambda self, n, *rest: step(self, n + 0 // (n - 9), *rest))
@@ -167,8 +167,8 @@ def test_a_knowledge_model_takes_the_files_links_or_else_its_own(tune, fused, wr
         ),
         ("text\tlabel\na\tx\nb\t\n", None, "line 3 has no label"),
         ("text\tlabel\na\tx\nb\tx\n", None, "nothing to learn"),
-        ('{"body": "a", "label": 1}\n', None, "no column is the text. It has body, label"),
-        ("text\tlabel\na\tx\tb\n", None, "line 2: 3 cells"),
+        ('{"a": "x", "b": "y", "label": 1}\n', None, "columns a, b, label, .* --text-column"),
+        ("text\tlabel\na\tx\tb\n", None, "line 2 has more cells"),
         ("\n", None, "has no rows"),
     ],
 )

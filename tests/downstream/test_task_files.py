@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from ernie_kit import InputError
 from ernie_kit.downstream import metrics
+from ernie_kit.downstream.files.options import FileOptions
 from ernie_kit.downstream.reading import Reader
 from ernie_kit.downstream.settings import Spec
 from ernie_kit.downstream.tasks.catalogue import TASKS
@@ -14,8 +15,10 @@ from ernie_kit.downstream.tasks.catalogue import TASKS
 
 @pytest.fixture
 def read(tokenizer):
-    def read(task, path, **columns):
-        return TASKS[task](Spec(name=task, max_length=64), Reader(tokenizer)).read(path, "utf-8", columns)
+    def read(task, path, labelled=True, **columns):
+        return TASKS[task](Spec(name=task, max_length=64), Reader(tokenizer)).read(
+            path, FileOptions(columns=columns), labelled
+        )
 
     return read
 
@@ -112,6 +115,10 @@ def test_metrics_match_worked_examples():
     assert metrics.answers([["The Nile", "x"], ["哈尔滨市。"]], ["nile!", "哈尔"]) == pytest.approx(
         {"exact_match": 0.5, "f1": 5 / 6}
     )
+    assert metrics.answers([["哈尔滨市"]], ["市哈尔滨"]) == {"exact_match": 0, "f1": 1, "substring_f1": 0.75}
+    assert metrics.multi_label([{"a", "b"}, {"c"}], [{"a"}, {"c", "d", "e"}]) == pytest.approx(
+        {"accuracy": 0, "precision": 1 / 2, "recall": 2 / 3, "f1": 4 / 7, "macro_f1": 12 / 17}
+    )
     scores = metrics.generation(["哈尔滨市A"], ["哈尔市a"])
     assert (scores["rouge_l"], scores["rouge_2"]) == pytest.approx((8 / 9, 4 / 7))
 
@@ -153,14 +160,15 @@ def test_every_real_task_file_is_read_whole(read, data, task, pattern, counts):
     ],
 )
 def test_no_header_becomes_a_row_and_no_row_or_second_text_is_lost(read, write, name, content, rows_read):
-    assert [(example.text, example.pair) for example in read("classify", write(name, content))] == rows_read
+    examples = read("classify", write(name, content), labelled=False)
+    assert [(example.text, example.pair) for example in examples] == rows_read
 
 
 def test_a_misspelt_column_and_a_ragged_table_are_refused(read, write):
     with pytest.raises(InputError, match="no column 'star'"):
         read("classify", write("a.csv", "text,label,stars\na,1,5\n"), label="star")
-    with pytest.raises(InputError, match="different numbers of cells"):
-        read("classify", write("b.csv", "Good room, nice staff\nBad\n"))
+    with pytest.raises(InputError, match="line 1: 2 cells"):
+        read("classify", write("b.csv", "Good room, nice staff\nBad\nFine\n"), labelled=False)
 
 
 def test_a_character_a_line_gives_the_text_as_written_and_prose_is_no_conll(read, write):
@@ -170,16 +178,7 @@ def test_a_character_a_line_gives_the_text_as_written_and_prose_is_no_conll(read
             "tag", write("a.txt", "".join(f"{c}{gap}{tag}\n" for c, tag in zip("用iOS了", tags, strict=True)))
         )
         assert (example.text, example.gold) == ("用iOS了", [(1, 4, "X")])
-    assert len(read("tag", write("b.txt", "Yesterday I met John\nSo I left\n"))) == 2
-
-
-@pytest.mark.parametrize(
-    ("labels", "kind"),
-    [(["a", "b", "a,b"], "multi"), (["a,b", "c"], "single"), (["4.5", "1", "N/A"], "regression")],
-)
-def test_the_kind_of_label_follows_from_the_file(read, write, labels, kind):
-    examples = read("classify", write("a.jsonl", [{"text": "t", "label": label} for label in labels]))
-    assert TASKS["classify"](Spec(name="classify", max_length=9)).find_labels(examples, None)["kind"] == kind
+    assert len(read("tag", write("b.txt", "Yesterday I met John\nSo I left\n"), labelled=False)) == 2
 
 
 CELL = st.text('ab好, ;"\t\n', min_size=1, max_size=8).map(lambda text: f"x{text}x")
@@ -196,5 +195,5 @@ def test_any_table_that_the_csv_module_writes_reads_back(tmp_path_factory, texts
         csv.writer(file, delimiter=delimiter, quoting=quoting).writerows(
             [("Text", "Label"), *((text, "007") for text in texts)]
         )
-    examples = TASKS["classify"](Spec(name="classify", max_length=9)).read(path, "utf-8")
+    examples = TASKS["classify"](Spec(name="classify", max_length=9)).read(path)
     assert [(example.text, example.gold) for example in examples] == [(text, "007") for text in texts]

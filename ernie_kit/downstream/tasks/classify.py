@@ -1,9 +1,8 @@
 """`classify`: one label, several, or a number, for a text or a pair."""
 
-import json
 import math
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -13,16 +12,20 @@ from scipy import special
 from torch import Tensor
 from torch.nn import functional
 
-from ernie_kit.corpus.records import Record
+from ernie_kit.corpus.records import Record, RecordReader
 from ernie_kit.downstream import metrics
-from ernie_kit.downstream.tasks.examples import LABEL, LINKS, TEXT, Example, links_of, text_of
-from ernie_kit.downstream.tasks.task import Logits, Prediction, Row, Task
+from ernie_kit.downstream.files.guessing import FLAG, Column, classification_roles
+from ernie_kit.downstream.files.labels import LabelColumn, name_of, number_of
+from ernie_kit.downstream.files.options import FileOptions
+from ernie_kit.downstream.tasks.examples import LABEL, LINKS, PAIR, TEXT, Example, links_of, text_of
+from ernie_kit.downstream.tasks.task import Logits, Prediction, Row, Task, TaskFile
 from ernie_kit.model.feed import to_device
 from ernie_kit.model.network import Network
 from ernie_kit.objectives.contract import Targets
+from ernie_kit.training.batches import Batch
 from kg.errors import InputError
 
-_ID = re.compile(r"\d+|[0-9a-f-]{16,}")
+_KINDS = {"single": "one label a row", "multi": "several labels a row", "regression": "a number a row"}
 FIRST = np.zeros(1, dtype=np.int64)
 
 
@@ -31,17 +34,34 @@ class Classify(Task):
 
     columns: ClassVar = {
         "text": TEXT,
-        "pair": "text_?b|text_pair|sentence_?2|hypothesis|question_?2",
+        "pair": PAIR,
         "label": LABEL,
         "links": LINKS,
         "question": "query|问题",
     }
     architecture = "ForSequenceClassification", "classifier"
     parts = ("pooler",)
+    label_kind: ClassVar[str | None] = None
+    """For a task whose labels are always of one kind."""
 
     @property
     def metric(self) -> str:  # type: ignore[override]
         return {"single": "accuracy", "multi": "f1", "regression": "pearson"}[self.spec.kind]
+
+    def examples(self, records: Iterable[Record], options: FileOptions) -> TaskFile:
+        return self.with_labels(list(map(self.example, records)), options)
+
+    def with_labels(self, examples: list[Example], options: FileOptions) -> TaskFile:
+        """Turn each example's label, as its file holds it, into its gold answer."""
+        values = [example.gold for example in examples]
+        if all(value is None for value in values):
+            return TaskFile(examples)
+        kind = self.spec.kind if self.spec.labels else self.label_kind or options.kind
+        column = LabelColumn(values, lambda row: examples[row].place, kind, frozenset(self.spec.labels))
+        kind, golds = column.read()
+        for example, gold in zip(examples, golds, strict=True):
+            example.gold = gold
+        return TaskFile(examples, [_KINDS[kind]])
 
     def example(self, record: Record) -> Example:
         texts = [text_of(record, role) for role in ("question", "text", "pair") if role in record.fields]
@@ -54,69 +74,43 @@ class Classify(Task):
             raise record.error(
                 f"the model was trained on {'pairs of texts' if self.spec.pair else 'single texts'}"
             )
-        return Example(record.place, text, pair, links=links_of(record, text), gold=self.gold_of(record))
+        links = links_of(record, text)
+        return Example(record.place, text, pair, links=links, gold=_label(record), id=record.fields.get("id"))
 
-    def gold_of(self, record: Record) -> Any:
-        """A label as it was typed, or a list of them."""
-        value = record.fields.get("label")
-        if isinstance(value, dict):
-            raise record.error("the label must be text, a number or a list")
-        if isinstance(value, str) and re.fullmatch(r"\[.*\]", value):  # A list, as a table holds one.
-            return _split(value[1:-1].replace("'", "").replace('"', ""))
-        return None if value == "" and self.spec.kind != "multi" else value
+    def needs_guess(self, found: Collection[str], labelled: bool) -> bool:
+        texts = sum(role in found for role in ("question", "text", "pair"))
+        lacks_text = texts < 1 + self.spec.pair or ("pair" in found and texts < 2)
+        return lacks_text or (labelled and "label" not in found)
 
-    def guess(self, rows: list[list[str]]) -> Sequence[str]:
-        """A column of distinct numbers or hashes is the id, and of the rest the shortest holds the labels."""
-        cells = list(zip(*rows, strict=True))
-        roles = ["id" if len(cells) > 1 and _counts_up(column) else "" for column in cells]
-        rest = [index for index, role in enumerate(roles) if not role]
-        if len(rest) > 1 + self.spec.pair:
-            roles[min(reversed(rest), key=lambda index: sum(map(len, set(cells[index]))))] = "label"
-        texts = iter(["text", "pair"])
-        return [own for role in roles if (own := role or next(texts, ""))]
-
-    def find_labels(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
-        golds = [example.gold for example in examples]
-        numbers = [_number(gold) for gold in golds]
-        typed = {gold for gold in golds if isinstance(gold, str)}
-        if any(isinstance(gold, list) for gold in golds):
-            kind = "multi"
-        elif kind is None and 2 * numbers.count(None) < len(golds) and any(n % 1 for n in numbers if n):
-            kind = "regression"
-        elif kind is None and any(
-            len(parts := _split(gold)) > 1 and typed.issuperset(parts) for gold in typed
-        ):
-            kind = "multi"
-        flags = (
-            e
-            for e in examples
-            if isinstance(e.gold, list) and len(e.gold) > 2 and all(x in (0, 1) for x in e.gold)
+    def guess(self, reader: RecordReader, columns: list[Column], labelled: bool) -> dict[str, str]:
+        return classification_roles(
+            reader.roles,
+            columns,
+            named=reader.has_names,
+            labelled=labelled,
+            texts=1 + self.spec.pair if self.spec.labels else None,
+            labels=self.spec.labels,
         )
-        if flagged := next(flags, None):
+
+    def find_labels(self, examples: Sequence[Example]) -> dict[str, Any]:
+        first = examples[0]
+        if odd := next((e for e in examples if (e.pair is None) != (first.pair is None)), None):
+            raise InputError(f"{odd.place}: some rows have one text, and some have two.")
+        pair = first.pair is not None
+        if isinstance(first.gold, float):
+            return {"kind": "regression", "labels": ["value"], "pair": pair}
+        kind = "multi" if isinstance(first.gold, list) else "single"
+        labels = {label for example in examples for label in _as_list(example.gold)}
+        names = sorted(set(map(name_of, labels)), key=_label_order)
+        if len(names) < (1 if kind == "multi" else 2):
             raise InputError(
-                f"{flagged.place}: the labels are 0s and 1s. List the names of those that apply."
+                f"{first.place} and every other row have the same label, so there is nothing to learn."
             )
-        if odd := [e for e in examples if (e.pair is None) != (examples[0].pair is None)]:
-            raise InputError(f"{odd[0].place}: some rows have one text, and some have two.")
-        names = sorted({name for gold in golds for name in _names(gold, kind == "multi")}, key=_label_order)
-        if kind != "regression" and len(names) < (1 if kind == "multi" else 2):
-            raise InputError(
-                f"{examples[0].place} and every other row have the same label, so there is nothing to learn."
-            )
-        flat = [label for gold in golds for label in (gold if isinstance(gold, list) else [gold])]
-        return {
-            "kind": kind or "single",
-            "labels": ["value"] if kind == "regression" else names,
-            "numbers": all(type(label) is int for label in flat),
-            "pair": examples[0].pair is not None,
-        }
+        are_integers = all(type(label) is int for label in labels)
+        return {"kind": kind, "labels": names, "numbers": are_integers, "pair": pair}
 
     def labels_of(self, example: Example) -> Iterable[str]:
-        if self.spec.kind != "regression":
-            return _names(example.gold, self.spec.kind == "multi")
-        if _number(example.gold) is None:
-            raise InputError(f"{example.place}: the label {example.gold!r} is not a number.")
-        return ()
+        return () if self.spec.kind == "regression" else map(name_of, _as_list(example.gold))
 
     def rows(self, examples: Sequence[Example], labelled: bool) -> list[Row]:
         room, rows, cut = self.spec.max_length - 2 - self.spec.pair, [], 0
@@ -126,18 +120,25 @@ class Classify(Task):
             cut += len(first) + other > room
             kept = first.cut_before(max(room - other, room // 2))  # The longer text gives way.
             rest = None if second is None else second.tokens[: second.cut_before(room - kept)]
-            labels = self.target(examples[index])[None] if labelled else None
+            labels = self.target(examples[index]) if labelled else None
             rows.append(Row(index, self.reader.row(first.tokens[:kept], rest), FIRST, labels))
-        self.report_cut(cut, len(examples))
+        self.count_cut(cut)
         return rows
 
     def target(self, example: Example) -> NDArray[Any]:
+        """The number to predict, or the index of each label."""
         if self.spec.kind == "regression":
-            return np.array([_number(example.gold)], dtype=np.float32)
-        own = [self._index[label] for label in self.labels_of(example)]
-        if self.spec.kind == "single":
-            return np.array(own[0])
-        return np.isin(np.arange(len(self._index)), own).astype(np.float32)
+            return np.array([[example.gold]], dtype=np.float32)
+        return np.array([self._index[label] for label in self.labels_of(example)], dtype=np.int64)
+
+    def batch(self, rows: Sequence[Row]) -> Batch:
+        """Several labels become a flag for each label only here, since there may be thousands."""
+        if self.spec.kind != "multi" or rows[0].labels is None:
+            return super().batch(rows)
+        flags = np.zeros((len(rows), 1, len(self.spec.labels)), dtype=np.float32)
+        for own, row in zip(flags, rows, strict=True):
+            own[0, row.labels] = 1
+        return super().batch([replace(row, labels=own) for row, own in zip(rows, flags, strict=True)])
 
     def loss(self, network: Network, states: Tensor, targets: Targets) -> Tensor:
         logits, labels = self.logits(network, states), to_device(targets.labels, states.device)
@@ -157,15 +158,14 @@ class Classify(Task):
         return {"labels": list(map(self._typed, chosen)), "scores": special.expit(logits[chosen]).tolist()}
 
     def score(self, examples: Sequence[Example], predictions: Sequence[Prediction]) -> dict[str, float]:
-        gold = np.array([self.target(example) for example in examples])
         if self.spec.kind == "regression":
-            return metrics.regression(gold[:, 0], [prediction["label"] for prediction in predictions])
+            gold = [example.gold for example in examples]
+            return metrics.regression(gold, [prediction["label"] for prediction in predictions])
+        labels = [set(self.labels_of(example)) for example in examples]
         if self.spec.kind == "single":
-            return metrics.single_label(
-                gold, [self._index[str(prediction["label"])] for prediction in predictions]
-            )
-        guessed = [self.target(Example("", "", gold=prediction["labels"])) for prediction in predictions]
-        return metrics.multi_label(gold, np.array(guessed))
+            guessed = [self._index[name_of(prediction["label"])] for prediction in predictions]
+            return metrics.single_label([self._index[label] for [label] in labels], guessed)
+        return metrics.multi_label(labels, [set(map(name_of, own["labels"])) for own in predictions])
 
     @cached_property
     def _index(self) -> dict[str, int]:
@@ -175,29 +175,18 @@ class Classify(Task):
         return int(self.spec.labels[index]) if self.spec.numbers else self.spec.labels[index]
 
 
-def _names(gold: Any, several: bool) -> list[str]:
-    if several and isinstance(gold, str):
-        return _split(gold)
-    return [
-        label if isinstance(label, str) else json.dumps(label)
-        for label in (gold if isinstance(gold, list) else [gold])
-    ]
+def _label(record: Record) -> Any:
+    """The row's label as its file holds it. Columns of 0s and 1s give a list of their names."""
+    flags = {role.removeprefix(FLAG): value for role, value in record.fields.items() if role.startswith(FLAG)}
+    if flags:
+        return [label for label, value in flags.items() if str(value).lower() in ("1", "1.0", "true")]
+    return record.fields.get("label")
 
 
-def _split(cell: str) -> list[str]:
-    return [label.strip() for label in re.split("[,;|，]", cell) if label.strip()]
-
-
-def _number(value: Any) -> float | None:
-    try:
-        return float(value) if math.isfinite(float(value)) else None
-    except (TypeError, ValueError):
-        return None
+def _as_list(gold: Any) -> list[Any]:
+    return gold if isinstance(gold, list) else [gold]
 
 
 def _label_order(label: str) -> tuple[float, str]:
-    return math.inf if (number := _number(label)) is None else number, label
-
-
-def _counts_up(column: Sequence[str]) -> bool:
-    return len(column) > 5 and len(set(column)) == len(column) and all(map(_ID.fullmatch, column))
+    number = number_of(label)
+    return math.inf if number is None else number, label

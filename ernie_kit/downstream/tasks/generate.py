@@ -1,24 +1,25 @@
 """`generate`: sequence to sequence with one encoder, by UniLM's attention mask (Dong et al. 2019)."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ernie_kit.corpus.records import Record
+from ernie_kit.corpus.records import Record, RecordReader
 from ernie_kit.downstream import metrics
 from ernie_kit.downstream.decoding import beam_search
+from ernie_kit.downstream.files.guessing import Column, generation_roles
+from ernie_kit.downstream.files.options import FileOptions
 from ernie_kit.downstream.reading import ID, by_length
 from ernie_kit.downstream.tasks.examples import LINKS, UNSPACED, Example, links_of, text_of
-from ernie_kit.downstream.tasks.task import Prediction, Row, Task
+from ernie_kit.downstream.tasks.task import Prediction, Row, Task, TaskFile
 from ernie_kit.model.fast_ops import summed_cross_entropy
 from ernie_kit.model.feed import to_device
 from ernie_kit.model.network import Network
 from ernie_kit.objectives.contract import Targets
-from ernie_kit.progress import log
 from ernie_kit.training.hardware import Hardware
 
 _SPARE_SPACE = re.compile(
@@ -30,8 +31,9 @@ class Generate(Task):
     """`[CLS] source [SEP] target [SEP]`. From the first [SEP] on, each token predicts the next."""
 
     columns: ClassVar = {
-        "text": "source|src|input|text|article|document|content|abstract|摘要|正文",
-        "label": "target|tgt|output|summary|highlights|title|headline|标题",
+        "text": "source|src|input|source_text|src_text|input_text|text"
+        "|article|document|content|abstract|摘要|正文",
+        "label": "target|tgt|output|target_text|tgt_text|output_text|summary|highlights|title|headline|标题",
         "links": LINKS,
     }
     metric = "rouge_l"
@@ -40,24 +42,23 @@ class Generate(Task):
     causal = True
     takes_word_attention = False
 
-    def guess(self, rows: list[list[str]]) -> Sequence[str]:
-        """The last two columns are the source and the target. A prompt that never changes is passed over."""
-        prompts = [len(rows) > 1 and len(set(column)) == 1 for column in zip(*rows, strict=True)]
-        ignored = max(len(prompts) - 2, int(len(prompts) == 2 and prompts[0]))
-        return [*(f"column {index}" for index in range(ignored)), "text", "label"]
+    def needs_guess(self, found: Collection[str], labelled: bool) -> bool:
+        return "text" not in found or (labelled and "label" not in found)
 
-    def example(self, record: Record) -> Example:
-        text, gold = text_of(record, "text"), text_of(record, "label") if "label" in record else None
-        return Example(record.place, text, links=links_of(record, text), gold=gold)
+    def guess(self, reader: RecordReader, columns: list[Column], labelled: bool) -> dict[str, str]:
+        return generation_roles(reader.roles, columns, labelled)
+
+    def examples(self, records: Iterable[Record], options: FileOptions) -> TaskFile:
+        return TaskFile(list(map(_example, records)))
 
     def fit(self, examples: Sequence[Example]) -> dict[str, Any]:
-        sizes = np.diff(self.reader.tokenizer.encode(*(example.gold for example in examples)).text_bounds)
+        sizes = self.token_counts(example.gold for example in examples)
         return {"longest_output": min(max(int(sizes.max()), 1), self.spec.max_length // 2)}
 
     def rows(self, examples: Sequence[Example], labelled: bool) -> list[Row]:
         longest, texts = self.spec.longest_output, self.texts(examples)
         room = self.spec.max_length - 3 - longest
-        self.report_cut(sum(len(text) > room for text in texts), len(texts), "sources")
+        self.count_cut(sum(len(text) > room for text in texts), "sources")
         sources = [text.tokens[: text.cut_before(room)] for text in texts]
         if not labelled:
             return [
@@ -66,10 +67,10 @@ class Generate(Task):
             ]
         # A target is not linked: an entity on its first token would tell the rest.
         targets = self.reader.read([example.gold for example in examples], [[] for _ in examples])
-        self.report_cut(sum(len(target) > longest for target in targets), len(targets), "targets")
+        self.count_cut(sum(len(target) > longest for target in targets), "targets")
         known = [own.tokens[own.tokens[:, ID] != self.reader.tokenizer.unknown_id] for own in targets]
-        if unknown := sum(map(len, targets)) - sum(map(len, known)):
-            log.warning("%d tokens of the targets are not in the vocabulary, and are left out.", unknown)
+        unknown = sum(map(len, targets)) - sum(map(len, known))
+        self.losses["tokens of the targets are not in the vocabulary, and are left out."] += unknown
         rows = []
         for index, (source, target) in enumerate(zip(sources, known, strict=True)):
             tokens = self.reader.row(source, target[:longest])
@@ -106,3 +107,9 @@ class Generate(Task):
         return metrics.generation(
             [e.gold for e in examples], [prediction["text"] for prediction in predictions]
         )
+
+
+def _example(record: Record) -> Example:
+    text = text_of(record, "text")
+    gold = text_of(record, "label") if "label" in record else None
+    return Example(record.place, text, links=links_of(record, text), gold=gold, id=record.fields.get("id"))

@@ -1,22 +1,36 @@
 """`typing` and `relation`: Tsinghua ERNIE's tasks, in which markers point out the mentions."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ernie_kit.corpus.records import Record
+from ernie_kit.corpus.records import Placed, Record, structured
 from ernie_kit.downstream import metrics
+from ernie_kit.downstream.files.entity_pairs import read_entity_pairs
+from ernie_kit.downstream.files.exports import relation_rows
+from ernie_kit.downstream.files.offsets import StatedRow, StatedSpan, locate_spans
+from ernie_kit.downstream.files.options import FileOptions
 from ernie_kit.downstream.reading import Text, Tokens, special
 from ernie_kit.downstream.tasks.classify import FIRST, Classify
 from ernie_kit.downstream.tasks.examples import TOKENS, Example, checked_span, join_tokens, links_of, text_of
-from ernie_kit.downstream.tasks.task import Prediction, Row
+from ernie_kit.downstream.tasks.task import Prediction, Row, TaskFile
 from ernie_kit.text.document import Span
 from kg.errors import InputError
 from kg.linking.contract import Mention
 
 NO_RELATION = ("NA", "no_relation", "Other")
+
+
+class StatedExample(NamedTuple):
+    example: Example
+    spans: Sequence[StatedSpan] = ()
+    """The mentions as the file states them, unless the example's `marked` is known already."""
+    entities: Sequence[Any] = ()
+    """Each mention's id in a graph, if the file gives it."""
 
 
 class Marked(Classify):
@@ -26,8 +40,24 @@ class Marked(Classify):
     """The released code's, and then others for a vocabulary that lacks them."""
     takes_word_attention = False
 
-    def guess(self, rows: list[list[str]]) -> Sequence[str]:
-        return list(self.columns)
+    def needs_guess(self, found: Collection[str], labelled: bool) -> bool:
+        return False
+
+    def examples(self, records: Iterable[Record], options: FileOptions) -> TaskFile:
+        stated = list(map(self.stated_example, records))
+        rows = [StatedRow(own.example.place, own.example.text, own.spans) for own in stated]
+        located, counted = locate_spans(rows, options.offsets)
+        for (example, _, entities), marked in zip(stated, located, strict=True):
+            example.marked = example.marked or tuple(marked)
+            if example.links is None and any(entities):
+                pairs = zip(example.marked, entities, strict=True)
+                example.links = [Mention(*span, str(entity), 1.0) for span, entity in pairs if entity]
+        file = self.with_labels([own.example for own in stated], options)
+        file.notes.append(counted)
+        return file
+
+    @abstractmethod
+    def stated_example(self, record: Record) -> StatedExample: ...
 
     def fit(self, examples: Sequence[Example]) -> dict[str, Any]:
         tokenizer = self.reader.tokenizer
@@ -39,13 +69,13 @@ class Marked(Classify):
 
     def rows(self, examples: Sequence[Example], labelled: bool) -> list[Row]:
         texts, room = self.texts(examples), self.spec.max_length - 2 - 2 * len(self.spec.markers)
-        self.report_cut(sum(len(text) > room for text in texts), len(texts))
+        self.count_cut(sum(len(text) > room for text in texts))
         return [
             Row(
                 index,
                 self.reader.row(self._mark(example, text, room)),
                 FIRST,
-                self.target(example)[None] if labelled else None,
+                self.target(example) if labelled else None,
             )
             for index, (example, text) in enumerate(zip(examples, texts, strict=True))
         ]
@@ -75,23 +105,19 @@ class Typing(Marked):
         "end": "end",
         "label": "labels?|types?",
         "links": "ents|links",
+        "mention": "mention_text|span_text",
     }
     markers = "。#$@*"
+    label_kind = "multi"
 
-    def example(self, record: Record) -> Example:
-        text, gold = text_of(record, "text"), record.fields.get("label")
-        marked = (checked_span(record, record["start"], record["end"], len(text)),)
-        return Example(
-            record.place,
-            text,
-            None,
-            marked,
-            links_of(record, text),
-            [] if gold == "" else self.gold_of(record),
+    def stated_example(self, record: Record) -> StatedExample:
+        text = text_of(record, "text")
+        span = StatedSpan.of(record, record["start"], record["end"], record.fields.get("mention"))
+        gold = record.fields.get("label")
+        example = Example(
+            record.place, text, links=links_of(record, text), gold=gold, id=record.fields.get("id")
         )
-
-    def find_labels(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
-        return super().find_labels(examples, "multi")
+        return StatedExample(example, [span])
 
 
 class Relation(Marked):
@@ -103,44 +129,48 @@ class Relation(Marked):
         "tokens": TOKENS,
         "both": "ents",
         "links": "ann|links",
+        "entities": "entities",
+        "relations": "relations",
     }
     markers = "#$@*&"
+    label_kind = "single"
 
     @property
     def metric(self) -> str:  # type: ignore[override]
         return "f1"
 
-    def unnest(self, place: str, value: Any) -> Iterator[tuple[str, Any]]:
-        """FewRel's own file lists the rows under their relation."""
-        lists = value.values() if isinstance(value, dict) else [None]
-        if all(isinstance(rows, list) and all(isinstance(row, dict) for row in rows) for rows in lists):
-            for relation, rows in value.items():
-                yield from (
-                    (f"{place}, {relation} {n}", row | {"relation": relation})
-                    for n, row in enumerate(rows, 1)
-                )
-        else:
-            yield place, value
+    def unnest(self, place: str, value: Any) -> Iterator[Placed]:
+        return relation_rows(place, value)
 
-    def example(self, record: Record) -> Example:
+    def examples(self, records: Iterable[Record], options: FileOptions) -> TaskFile:
+        remaining = iter(records)
+        first = list(islice(remaining, 1))
+        if not first or "entities" not in first[0] or "head" in first[0] or "both" in first[0]:
+            return super().examples(chain(first, remaining), options)
+        examples, notes = read_entity_pairs([*first, *remaining], options.offsets)
+        return TaskFile(examples, notes)
+
+    def stated_example(self, record: Record) -> StatedExample:
         text, words = (
             join_tokens(record.items("tokens")) if "tokens" in record else (text_of(record, "text"), None)
+        )
+        gold = record.fields.get("label")
+        example = Example(
+            record.place, text, links=links_of(record, text), gold=gold, id=record.fields.get("id")
         )
         given = record.items("both") if "both" in record else [record["head"], record["tail"]]
         if len(given) != 2:
             raise record.error("`ents` must hold the head and the tail")
+        given = [own if isinstance(own, str) and own in text else structured(own) for own in given]
         if all(isinstance(own, str) for own in given):
-            given, words = _find_apart(record, text, *given), None
-        mentions = [_mention(record, own, text, words) for own in given]
-        links = links_of(record, text)
-        if links is None and any(entity for _, entity in mentions):
-            links = [Mention(*span, str(entity), 1.0) for span, entity in mentions if entity]
-        return Example(
-            record.place, text, None, tuple(span for span, _ in mentions), links, self.gold_of(record)
-        )
-
-    def find_labels(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
-        return super().find_labels(examples, "single")
+            example.marked = tuple(_find_apart(record, text, *given))
+            return StatedExample(example)
+        spans, entities, counts_tokens = zip(*(_mention(record, own) for own in given), strict=True)
+        if words is None or not all(counts_tokens):
+            return StatedExample(example, spans, entities)
+        edges = (checked_span(record, span.start, span.end, len(words), "tokens") for span in spans)
+        example.marked = tuple((words[start][0], words[end - 1][1]) for start, end in edges)
+        return StatedExample(example, (), entities)
 
     def score(self, examples: Sequence[Example], predictions: Sequence[Prediction]) -> dict[str, float]:
         """`f1` is micro-averaged without the null label, as for TACRED. FewRel's is `macro_f1`."""
@@ -161,21 +191,16 @@ def _find_apart(record: Record, text: str, head: str, tail: str) -> list[Span]:
     )
 
 
-def _mention(record: Record, given: Any, text: str, words: list[Span] | None) -> tuple[Span, Any]:
-    """Its characters and its entity's id. Positions count tokens if the row has tokens."""
-    entity = None
+def _mention(record: Record, given: Any) -> tuple[StatedSpan, Any, bool]:
+    """Its span, its entity's id, and whether its offsets count tokens in a row that has tokens."""
     match given:
         case {"pos": [start, end]} | {"start": start, "end": end}:  # OpenNRE
-            entity = given.get("id") or given.get("entity")
+            span = StatedSpan.of(record, start, end, given.get("name") or given.get("text"))
+            return span, given.get("id") or given.get("entity"), True
         case [_, entity, [[int(start), *_] as tokens, *_]] if isinstance(tokens[-1], int):  # FewRel
-            end = tokens[-1] + 1
+            return StatedSpan(start, tokens[-1] + 1), entity, True
         case [entity, start, end, *_]:  # Tsinghua ERNIE
-            words = None
+            return StatedSpan.of(record, start, end), entity, False
         case [start, end]:
-            pass
-        case _:
-            raise record.error(f'{given!r} is not a mention of its text. Give {{"pos": [start, end]}}')
-    if words is None:
-        return checked_span(record, start, end, len(text)), entity
-    start, end = checked_span(record, start, end, len(words), "tokens")
-    return (words[start][0], words[end - 1][1]), entity
+            return StatedSpan.of(record, start, end), None, True
+    raise record.error(f'{given!r} is not a mention of its text. Give {{"pos": [start, end]}}')

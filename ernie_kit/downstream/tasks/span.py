@@ -1,7 +1,7 @@
 """`span`: a question's answer, as a span of a passage."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -9,14 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ernie_kit.corpus.records import Record
+from ernie_kit.corpus.records import Placed, Record, RecordReader, structured
 from ernie_kit.downstream import metrics
+from ernie_kit.downstream.files.exports import question_rows
+from ernie_kit.downstream.files.guessing import Column, question_roles
+from ernie_kit.downstream.files.options import FileOptions
 from ernie_kit.downstream.tasks.examples import LINKS, Example, links_of, text_of
-from ernie_kit.downstream.tasks.task import HEAD, Logits, Prediction, Row, Task
+from ernie_kit.downstream.tasks.task import HEAD, Logits, Prediction, Row, Task, TaskFile
 from ernie_kit.model.feed import to_device
 from ernie_kit.model.network import Network
 from ernie_kit.objectives.contract import Targets
-from ernie_kit.progress import log
 from ernie_kit.training.batches import Batch
 
 LONGEST_QUESTION = 64
@@ -28,9 +30,9 @@ class Span(Task):
     """`[CLS] question [SEP] window [SEP]`. A window without the whole answer points at [CLS]."""
 
     columns: ClassVar = {
-        "pair": "question|query|问题",
-        "text": "context|passage|text",
-        "label": "answers?|答案",
+        "pair": "question|query|问题|query_text|question_text",
+        "text": "context|passage|text|paragraph|文章|段落",
+        "label": "answers?|答案|answer_text",
         "links": LINKS,
         "start": "answer_start",
     }
@@ -38,20 +40,23 @@ class Span(Task):
     architecture = "ForQuestionAnswering", "qa_outputs"
     characters = True
 
-    def unnest(self, place: str, value: Any) -> Iterator[tuple[str, Any]]:
-        match value:
-            case {"data": list(parts)} | {"paragraphs": list(parts)}:
-                for part in parts:
-                    yield from self.unnest(place, part)
-            case {"context": context, "qas": list(questions)}:
-                for question in questions:
-                    own = question if isinstance(question, dict) else {"question": question}
-                    yield f"{place}, question {own.get('id', '')}", own | {"context": context}
-            case _:
-                yield place, value
+    def unnest(self, place: str, value: Any) -> Iterator[Placed]:
+        return question_rows(place, value)
 
-    def example(self, record: Record) -> Example:
-        text, given = text_of(record, "text"), record.fields.get("label")
+    def needs_guess(self, found: Collection[str], labelled: bool) -> bool:
+        return "text" not in found or "pair" not in found or (labelled and "label" not in found)
+
+    def guess(self, reader: RecordReader, columns: list[Column], labelled: bool) -> dict[str, str]:
+        return question_roles(reader.roles, columns)
+
+    def examples(self, records: Iterable[Record], options: FileOptions) -> TaskFile:
+        return TaskFile(list(map(self._example, records)))
+
+    def _example(self, record: Record) -> Example:
+        text = text_of(record, "text")
+        given = record.fields.get("label")
+        if isinstance(given, str) and given not in text:  # A table's cell may spell a list or a dict.
+            given = structured(given)
         if isinstance(given, dict) and isinstance(given.get("text"), list):
             starts = given.get("answer_start")
             starts = starts if isinstance(starts, list) else [starts or 0] * len(given["text"])
@@ -66,12 +71,12 @@ class Span(Task):
             else [_answer(record, own, text) for own in (given if isinstance(given, list) else [given])]
         )
         gold = answers and [answer for answer in answers if answer[0]]
-        return Example(record.place, text, text_of(record, "pair"), links=links_of(record, text), gold=gold)
+        question = text_of(record, "pair")
+        links = links_of(record, text)
+        return Example(record.place, text, question, links=links, gold=gold, id=record.fields.get("id"))
 
     def fit(self, examples: Sequence[Example]) -> dict[str, Any]:
-        sizes = np.diff(
-            self.reader.tokenizer.encode("", *(e.gold[0][0] for e in examples if e.gold)).text_bounds
-        )
+        sizes = self.token_counts(example.gold[0][0] for example in examples if example.gold)
         longest = max(int(np.quantile(sizes, 0.99)), 30)
         return {"longest_output": longest, "may_abstain": not all(example.gold for example in examples)}
 
@@ -82,7 +87,7 @@ class Span(Task):
     def rows(self, examples: Sequence[Example], labelled: bool) -> list[Row]:
         rows, absent, most = [], 0, min(LONGEST_QUESTION, self.spec.max_length // 3)
         questions = self.pairs(examples)
-        self.report_cut(sum(len(question) > most for question in questions), len(examples), "questions")
+        self.count_cut(sum(len(question) > most for question in questions), "questions")
         for index, (text, question) in enumerate(zip(self.texts(examples), questions, strict=True)):
             answers = examples[index].gold if labelled else []
             found = [text.token_span(at, at + len(own)) for own, at in answers if at is not None]
@@ -101,10 +106,9 @@ class Span(Task):
                 rows.append(
                     Row(index, self.reader.row(asked, text.tokens[window]), positions, labels, window, text)
                 )
-        if absent:
-            log.warning(
-                "%d questions have an answer that is not in their passage, and are not trained on.", absent
-            )
+        self.losses["questions have an answer that is not in their passage, and are not trained on."] += (
+            absent
+        )
         return rows
 
     def batch(self, rows: Sequence[Row]) -> Batch:

@@ -1,34 +1,34 @@
 """`tag`: named entities."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from ernie_kit.corpus.records import Record, is_json
+from ernie_kit.corpus.records import Record, RecordReader, structured
 from ernie_kit.downstream import metrics
+from ernie_kit.downstream.files.entities import read_entities
+from ernie_kit.downstream.files.guessing import Column, tagging_roles
+from ernie_kit.downstream.files.offsets import StatedRow, locate_spans
+from ernie_kit.downstream.files.options import FileOptions
+from ernie_kit.downstream.files.tags import chunks, is_tag
 from ernie_kit.downstream.reading import Text
-from ernie_kit.downstream.tasks.conll import chunks, is_conll, is_tag, read_conll
 from ernie_kit.downstream.tasks.examples import (
     LINKS,
     TEXT,
     TOKENS,
     Example,
-    checked_span,
     join_tokens,
     links_of,
     text_of,
 )
-from ernie_kit.downstream.tasks.task import Logits, Prediction, Row, Task
+from ernie_kit.downstream.tasks.task import Logits, Prediction, Row, Task, TaskFile
 from ernie_kit.model.feed import to_device
 from ernie_kit.model.network import Network
 from ernie_kit.objectives.contract import Targets
-from ernie_kit.progress import log
 from kg.errors import InputError
-from kg.files import read_lines
 from masking.spans import Ints
 
 Entity = tuple[int, int, str]
@@ -39,45 +39,38 @@ class Tag(Task):
 
     columns: ClassVar = {
         "text": TEXT,
-        "label": "spans|entities|ner_tags|tags|labels?",
+        "label": "spans|entities|ner_tags|tags|labels?|ner|annotations|标签",
         "tokens": TOKENS,
         "links": LINKS,
     }
     metric = "f1"
     architecture = "ForTokenClassification", "classifier"
     characters = True
+    takes_tokens = True
 
-    def read(
-        self, path: Path, encoding: str, columns: Mapping[str, str] | None = None, header: bool | None = None
-    ) -> list[Example]:
-        lines = list(read_lines(path.expanduser(), encoding))
-        if is_json(path, lines) or not is_conll(lines):
-            return super().read(path, encoding, columns, header)
-        sentences = read_conll(path, lines)
-        return [
-            self.example(Record(place, {"tokens": tokens, "label": tags}))
-            for place, tokens, tags in sentences
-        ]
+    def needs_guess(self, found: Collection[str], labelled: bool) -> bool:
+        lacks_entities = labelled and "label" not in found and "links" not in found
+        return lacks_entities or ("text" not in found and "tokens" not in found)
 
-    def example(self, record: Record) -> Example:
-        given = record.items("label") if "label" in record else None
-        if "tokens" in record and ("text" not in record or any(map(is_tag, given or ()))):
-            text, words = join_tokens(record.items("tokens"))
-            if given is not None and (len(given) != len(words) or not all(map(is_tag, given))):
-                raise record.error("each token needs a tag by name, such as O or B-PER")
-            gold = (
-                None
-                if given is None
-                else [(words[a][0], words[b - 1][1], kind) for a, b, kind in chunks(given)]
-            )
-        else:
-            text = text_of(record, "text")
-            gold = None if given is None else [_entity(record, span, text) for span in given]
-        return Example(
-            record.place, text, links=links_of(record, text), gold=gold and [_trimmed(text, e) for e in gold]
-        )
+    def guess(self, reader: RecordReader, columns: list[Column], labelled: bool) -> dict[str, str]:
+        return tagging_roles(reader.roles, columns, labelled)
 
-    def find_labels(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
+    def examples(self, records: Iterable[Record], options: FileOptions) -> TaskFile:
+        examples = []
+        with_spans: list[Example] = []
+        for record in records:
+            examples.append(example := _from_tokens(record) or _from_text(record))
+            if example.gold and not isinstance(example.gold[0], tuple):
+                with_spans.append(example)
+        stated = [StatedRow(e.place, e.text, [entity.span for entity in e.gold]) for e in with_spans]
+        located, counted = locate_spans(stated, options.offsets)
+        for example, spans in zip(with_spans, located, strict=True):
+            pairs = zip(spans, example.gold, strict=True)
+            example.gold = [_trimmed(example.text, (*span, entity.label)) for span, entity in pairs]
+        count = sum(len(example.gold or ()) for example in examples)
+        return TaskFile(examples, [f"{count:,} entities" if count else "", counted])
+
+    def find_labels(self, examples: Sequence[Example]) -> dict[str, Any]:
         if not (labels := sorted({label for example in examples for label in self.labels_of(example)})):
             raise InputError(
                 f"{examples[0].place} and every other row have no entity, so there is nothing to learn."
@@ -100,8 +93,7 @@ class Tag(Task):
                 positions = np.arange(1, window.stop - window.start + 1)
                 labels = None if tags is None else tags[window]
                 rows.append(Row(index, self.reader.row(text.tokens[window]), positions, labels, window, text))
-        if nested:
-            log.warning("%d entities overlap a longer one or hold no token, and are not trained on.", nested)
+        self.losses["entities overlap a longer one or hold no token, and are not trained on."] += nested
         return rows
 
     def _tags(self, text: Text, entities: list[Entity]) -> tuple[Ints, int]:
@@ -147,15 +139,52 @@ class Tag(Task):
         return metrics.exact_spans(gold, found)
 
 
-def _entity(record: Record, span: Any, text: str) -> Entity:
-    match span:
-        case (
-            {"start": start, "end": end, "label": label}
-            | {"start": start, "end": end, "type": label}
-            | [start, end, label]
-        ):
-            return *checked_span(record, start, end, len(text)), str(label)
-    raise record.error(f'{span!r} is not an entity. Give {{"start": …, "end": …, "label": …}}')
+def _from_tokens(record: Record) -> Example | None:
+    """The example of a row that has a tag for each token, or that has tokens and no text."""
+    tags = _tags_of(record)
+    tokens = _tokens_of(record, tags)
+    if tokens is None:
+        return None
+    text, words = join_tokens(tokens)
+    if "label" in record and (tags is None or len(tags) != len(words)):
+        raise record.error("each token needs one tag by name, such as O or B-PER")
+    gold = None
+    if tags is not None:
+        gold = [_trimmed(text, (words[a][0], words[b - 1][1], label)) for a, b, label in chunks(tags)]
+    return Example(record.place, text, links=links_of(record, text), gold=gold, id=record.fields.get("id"))
+
+
+def _tags_of(record: Record) -> list[str] | None:
+    """Baidu's files part the tags with the character 2, and others with spaces."""
+    given = structured(record.fields.get("label"))
+    tags = given.replace("\2", " ").split() if isinstance(given, str) else given
+    is_tagged = isinstance(tags, list) and all(map(is_tag, tags)) and (tags or "text" not in record)
+    return tags if is_tagged else None
+
+
+def _tokens_of(record: Record, tags: list[str] | None) -> list[Any] | None:
+    if "tokens" in record and (tags or "text" not in record):
+        given = record["tokens"]
+    elif tags or isinstance(record["text"], list):
+        given = record["text"]
+    else:
+        return None
+    if isinstance(tokens := structured(given), list):
+        return tokens
+    words = str(given).replace("\2", " ").split()
+    return list(given) if tags and len(words) != len(tags) == len(str(given)) else words
+
+
+def _from_text(record: Record) -> Example:
+    """Its `gold` holds the entities as the file states them, until the whole file shows what they count."""
+    text = text_of(record, "text")
+    mentions = structured(record.fields.get("links"))
+    # Mentions that have labels are the answers. As links, they would show a knowledge model where those are.
+    are_answers = isinstance(mentions, list) and all(isinstance(m, dict) and "label" in m for m in mentions)
+    role = "label" if "label" in record else "links" if are_answers else None
+    gold = read_entities(record, role) if role else None
+    links = None if are_answers and (mentions or role == "links") else links_of(record, text)
+    return Example(record.place, text, links=links, gold=gold, id=record.fields.get("id"))
 
 
 def _trimmed(text: str, entity: Entity) -> Entity:

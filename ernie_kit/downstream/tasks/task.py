@@ -1,8 +1,10 @@
 """What the six tasks have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,10 +14,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ernie_kit.corpus.columns import Columns
-from ernie_kit.corpus.records import Record, from_objects, read_records
+from ernie_kit.corpus.records import Placed, Record, RecordReader
+from ernie_kit.downstream.files.conll import TokenRows
+from ernie_kit.downstream.files.exports import labelled_rows
+from ernie_kit.downstream.files.guessing import FLAG, Ambiguous, Column
+from ernie_kit.downstream.files.opening import open_task_file
+from ernie_kit.downstream.files.options import FileOptions
 from ernie_kit.downstream.reading import Links, Reader, Text, Tokens, by_length
 from ernie_kit.downstream.settings import Spec
-from ernie_kit.downstream.tasks.examples import Example
+from ernie_kit.downstream.tasks.examples import Example, groups_of, in_groups
 from ernie_kit.model.dropout import dropout
 from ernie_kit.model.network import Network
 from ernie_kit.objectives.contract import Targets
@@ -43,6 +50,17 @@ class Row:
     text: Text | None = None
 
 
+@dataclass
+class TaskFile:
+    """A file's examples, and what was learned about the file while it was read."""
+
+    examples: list[Example]
+    notes: list[str] = field(default_factory=list)
+    """For the line that says how the file was read."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """The names of the columns whose roles were told from their content."""
+
+
 class Task(ABC):
     columns: ClassVar[dict[str, str]]
     metric: str
@@ -55,49 +73,96 @@ class Task(ABC):
     """Whether a word-level model is fed characters."""
     causal = False
     takes_word_attention = True
+    takes_tokens = False
+    """Whether its file may have a token a row."""
 
     def __init__(self, spec: Spec, reader: Reader | None = None) -> None:
         """Without a `reader` it can only read and check files."""
         self.spec = spec
+        self.losses: Counter[str] = Counter()
+        """What did not fit the rows so far. Each key is a sentence that follows its count in a warning."""
         if reader:
             self.reader = reader
 
     # Files
 
-    def read(
-        self, path: Path, encoding: str, columns: Mapping[str, str] | None = None, header: bool | None = None
-    ) -> list[Example]:
-        roles = Columns(self.columns, columns or {}, self.spec.columns)
-        return list(map(self.example, read_records(path, roles, encoding, header, self.guess, self.unnest)))
+    def read(self, path: Path, options: FileOptions | None = None, labelled: bool = True) -> list[Example]:
+        """Without `labelled`, any labels in the file are passed over."""
+        return self.read_file(path, options or FileOptions(), labelled).examples
 
-    def parse(self, items: Iterable[Any], first: int = 0) -> list[Example]:
+    def read_file(self, path: Path, options: FileOptions, labelled: bool = True) -> TaskFile:
+        columns = Columns(self.columns, options.columns, self.spec.columns)
+        source = open_task_file(path, columns, options, labelled=labelled, takes_tokens=self.takes_tokens)
+        if isinstance(source, TokenRows):
+            file = self._examples(source.records(), options, labelled)
+            source.report(len(file.examples), *file.notes)
+            return file
+        reader = RecordReader(source, columns, self.unnest)
+        guessed = self._guess_roles(reader, labelled)
+        file = self._examples(reader, options, labelled)
+        if not file.examples:
+            raise InputError(f"{path} has no rows.")
+        source.report(*reader.describe(), *file.notes)
+        if reader.has_names:
+            file.columns = {role: name for role, name in guessed.items() if role in self.columns}
+        return file
+
+    def parse(self, items: Iterable[Any], first: int = 0, labelled: bool = True) -> list[Example]:
         """Examples of Python values: texts, pairs, or the dicts that a JSON file would hold."""
-        values = (
-            (
-                f"Item {number}",
-                dict(zip(self.columns, item, strict=False)) if isinstance(item, tuple | list) else item,
-            )
-            for number, item in enumerate(items, first)
-        )
-        return [
-            self.example(record)
-            for record in from_objects(values, Columns(self.columns, remembered=self.spec.columns))
-        ]
+        columns = Columns(self.columns, remembered=self.spec.columns)
+        roles_of = lru_cache(columns.find)
+
+        def record(place: str, item: Any) -> Record:
+            if isinstance(item, dict):
+                names = tuple(item)
+                return Record(place, {role: item[name] for role, name in roles_of(names).items()}, names)
+            values = item if isinstance(item, tuple | list) else [item]
+            return Record(place, dict(zip(self.columns, values, strict=False)))
+
+        records = (record(f"Item {number}", item) for number, item in enumerate(items, first))
+        return self._examples(records, FileOptions(), labelled).examples
 
     @abstractmethod
-    def example(self, record: Record) -> Example: ...
+    def examples(self, records: Iterable[Record], options: FileOptions) -> TaskFile:
+        """The examples of all the records of one file, which are all read in the same way."""
 
-    def guess(self, rows: list[list[str]]) -> Sequence[str]:
-        """The roles of the columns of a table with no header."""
-        return list(self.columns)
+    def needs_guess(self, found: Collection[str], labelled: bool) -> bool:
+        """Whether the task needs a role that the columns' names did not give."""
+        return False
 
-    def unnest(self, place: str, value: Any) -> Iterator[tuple[str, Any]]:
+    def guess(self, reader: RecordReader, columns: list[Column], labelled: bool) -> dict[str, str]:
+        """The roles of the `columns` that have none yet, going by their content."""
+        raise NotImplementedError
+
+    def unnest(self, place: str, value: Any) -> Iterator[Placed]:
         """The rows in a JSON value."""
-        yield place, value
+        return labelled_rows(place, value)
+
+    def _guess_roles(self, reader: RecordReader, labelled: bool) -> dict[str, str]:
+        if not self.needs_guess(reader.roles, labelled):
+            if not (reader.has_names or reader.roles):
+                reader.assign_in_order()
+            return {}
+        columns = [Column(name, cells) for name, cells in reader.cells().items()]
+        try:
+            guessed = self.guess(reader, columns, labelled)
+        except Ambiguous as doubt:
+            raise InputError(
+                f"{reader.table.path} has the columns {reader.show_columns()}, and it is not clear {doubt}."
+            ) from doubt
+        reader.assign(guessed)
+        return guessed
+
+    def _examples(self, records: Iterable[Record], options: FileOptions, labelled: bool) -> TaskFile:
+        def without_label(record: Record) -> Record:
+            kept = {r: value for r, value in record.fields.items() if r != "label" and not r.startswith(FLAG)}
+            return Record(record.place, kept, record.names)
+
+        return self.examples(records if labelled else map(without_label, records), options)
 
     # Training
 
-    def find_labels(self, examples: Sequence[Example], kind: str | None) -> dict[str, Any]:
+    def find_labels(self, examples: Sequence[Example]) -> dict[str, Any]:
         """The fields of the `Spec` that follow from the training examples alone."""
         return {}
 
@@ -130,6 +195,18 @@ class Task(ABC):
 
     @abstractmethod
     def rows(self, examples: Sequence[Example], labelled: bool) -> list[Row]: ...
+
+    def row_groups(
+        self, examples: Iterable[Example], labelled: bool
+    ) -> Iterator[tuple[list[Example], list[Row]]]:
+        """The examples and their rows, a group at a time. At the end it warns of what did not fit."""
+        self.losses.clear()
+        total = 0
+        for group in in_groups(examples):
+            total += len(group)
+            yield group, self.rows(group, labelled)
+        for loss, count in (+self.losses).items():
+            log.warning("%s %s", f"{count:,}", loss.format(total=f"{total:,}"))
 
     def batch(self, rows: Sequence[Row]) -> Batch:
         feed = self.reader.feed([row.tokens for row in rows], self.causal)
@@ -193,12 +270,10 @@ class Task(ABC):
         links: list[Links] | None = [[] for _ in examples] if self.spec.links == "none" else None
         return self.reader.read([example.pair or "" for example in examples], links)
 
-    def report_cut(self, count: int, total: int, what: str = "texts") -> None:
-        if count:
-            log.warning(
-                "%s of %s %s are cut to fit rows of %d tokens.",
-                f"{count:,}",
-                f"{total:,}",
-                what,
-                self.spec.max_length,
-            )
+    def count_cut(self, count: int, what: str = "texts") -> None:
+        self.losses[f"of {{total}} {what} are cut to fit rows of {self.spec.max_length} tokens."] += count
+
+    def token_counts(self, texts: Iterable[str]) -> Ints:
+        groups = groups_of(texts, len)
+        counts = [np.diff(self.reader.tokenizer.encode(*group).text_bounds) for group in groups]
+        return np.concatenate([np.zeros(1, np.int64), *counts])

@@ -1,0 +1,1 @@
+"""The formats of task files, and the rules by which their columns, labels and offsets are understood."""
