@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import json
-from array import array
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count
+from itertools import chain, compress, count
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kg.names import Names
+from kg.names import Names, name_from_id
 from kg.titles import Titles
 
 if TYPE_CHECKING:
@@ -24,6 +23,8 @@ if TYPE_CHECKING:
 Triple = tuple[str, str, str]
 Triples = NDArray[np.int32]
 """[triples, 3]: head, relation and tail, as indices."""
+Types = dict[str, list[str]]
+"""Each entity's id, with the ids of its types."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class Graph:
     names: Names = field(default_factory=dict)
     """Labels and aliases, if the format has them."""
     titles: Titles = field(default_factory=dict)
+    types: Types = field(default_factory=dict)
+    definitions: dict[str, str] = field(default_factory=dict)
+    aliases: Names = field(default_factory=dict)
+    """The part of `names` that came from the user's alias relations. A names file does not replace it."""
 
     @classmethod
     def from_triples(
@@ -45,23 +50,41 @@ class Graph:
         entities: Iterable[str] = (),
         names: Names | None = None,
         titles: Titles | None = None,
+        types: Types | None = None,
+        definitions: dict[str, str] | None = None,
     ) -> Graph:
         """`entities` adds some that are in no triple."""
-        nodes: dict[str, int] = defaultdict(count().__next__)
-        edges: dict[str, int] = defaultdict(count().__next__)
-        flat = array("i")
-        for head, relation, tail in triples:
-            flat.extend((nodes[head], edges[relation], nodes[tail]))
-        for entity in entities:
-            nodes[entity]
-        rows = np.array(flat, dtype=np.int32).reshape(-1, 3)
-        rows[:, ::2], rows[:, 1] = _ranks(nodes)[rows[:, ::2]], _ranks(edges)[rows[:, 1]]
-        rows = rows[np.lexsort(rows.T[::-1])]
+        # Entities and relations share one numbering at first, so that no Python code runs for each triple.
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        rows = np.fromiter(map(numbers.__getitem__, chain.from_iterable(triples)), np.int32).reshape(-1, 3)
+        others = np.fromiter(map(numbers.__getitem__, entities), np.int32)
+        nodes, node_ranks = _sorted_names(numbers, rows[:, ::2], others)
+        edges, edge_ranks = _sorted_names(numbers, rows[:, 1])
+        rows[:, ::2] = node_ranks[rows[:, ::2]]
+        rows[:, 1] = edge_ranks[rows[:, 1]]
+        # Sorting by two keys is much faster than by three.
+        rows = rows[np.lexsort((rows[:, 2], rows[:, 0].astype(np.int64) << 32 | rows[:, 1]))]
         rows = rows[np.diff(rows, axis=0, prepend=np.int32(-1)).any(axis=1)]
-        return cls(sorted(nodes), sorted(edges), rows, names or {}, titles or {})
+        return cls(nodes, edges, rows, names or {}, titles or {}, types or {}, definitions or {})
 
     def __len__(self) -> int:
         return len(self.triples)
+
+    def __bool__(self) -> bool:
+        """A graph with no triples can still name entities."""
+        return bool(self.entities or self.names)
+
+    def with_names(self, names: Names) -> Graph:
+        """The graph with these names in place of its own. It keeps its `aliases`."""
+        extended = {
+            entity: list(dict.fromkeys(names.get(entity, self.names[entity][:1]) + aliases))
+            for entity, aliases in self.aliases.items()
+        }
+        return replace(self, names=names | extended)
+
+    def names_or_ids(self) -> Names:
+        """In a graph without names, each entity's id is its name."""
+        return self.names or {entity: [name_from_id(entity)] for entity in self.entities}
 
     def labelled(self, triples: Triples | None = None) -> Iterable[Triple]:
         """The graph's triples, or others in its numbering, by name."""
@@ -83,12 +106,30 @@ class Graph:
     def restrict(self, keep: NDArray[np.bool_]) -> Graph:
         """The graph of the flagged entities."""
         kept = {self.entities[index] for index in np.flatnonzero(keep).tolist()}
-        return Graph.from_triples(
-            self.labelled(self.triples[keep[self.triples[:, ::2]].all(axis=1)]),
-            entities=kept,
-            names={entity: own for entity, own in self.names.items() if entity in kept},
+        return replace(
+            Graph.from_triples(
+                self.labelled(self.triples[keep[self.triples[:, ::2]].all(axis=1)]), entities=kept
+            ),
+            names={entity: names for entity, names in self.names.items() if entity in kept},
             titles={title: entity for title, entity in self.titles.items() if entity in kept},
+            types={entity: types for entity, types in self.types.items() if entity in kept},
+            definitions={entity: text for entity, text in self.definitions.items() if entity in kept},
+            aliases={entity: aliases for entity, aliases in self.aliases.items() if entity in kept},
         )
+
+    def tails_of(self, relation: str) -> dict[str, list[str]]:
+        """Each head of the relation, with its tails."""
+        tails: dict[str, list[str]] = {}
+        if relation in self.relations:
+            rows = self.triples[self.triples[:, 1] == self.relations.index(relation)]
+            for head, _, tail in self.labelled(rows):
+                tails.setdefault(head, []).append(tail)
+        return tails
+
+    @property
+    def degrees(self) -> NDArray[np.intp]:
+        """For each entity, how often it is the head or the tail of a triple."""
+        return np.bincount(self.triples[:, ::2].ravel(), minlength=len(self.entities))
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -111,8 +152,12 @@ class Graph:
         return digest.hexdigest()
 
 
-def _ranks(numbered: dict[str, int]) -> NDArray[np.int32]:
-    """For each number, its name's place in sorted order."""
-    ranks = np.empty(len(numbered), dtype=np.int32)
-    ranks[[numbered[name] for name in sorted(numbered)]] = np.arange(len(numbered))
-    return ranks
+def _sorted_names(numbers: dict[str, int], *used: NDArray[np.int32]) -> tuple[list[str], NDArray[np.int32]]:
+    """The sorted names whose numbers are `used`, and each number's place among those names."""
+    is_used = np.zeros(len(numbers), dtype=bool)
+    for part in used:
+        is_used[part] = True
+    names = sorted(compress(numbers, is_used.tolist()))
+    ranks = np.zeros(len(numbers), dtype=np.int32)
+    ranks[[numbers[name] for name in names]] = np.arange(len(names))
+    return names, ranks

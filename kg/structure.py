@@ -15,7 +15,7 @@ def statistics(graph: Graph) -> dict[str, Any]:
     """Sizes, degrees (triples an entity), connected components, and the commonest relations and entities."""
     from scipy.sparse.csgraph import connected_components
 
-    degrees = np.bincount(graph.triples[:, ::2].ravel(), minlength=len(graph.entities))
+    degrees = graph.degrees
     uses = np.bincount(graph.triples[:, 1])
     components, labels = connected_components(graph.adjacency, directed=False)
     return {

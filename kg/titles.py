@@ -1,16 +1,22 @@
 """Page titles, which tie a corpus's hyperlinks to entities."""
 
-from itertools import chain, islice
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from kg.errors import InputError
-from kg.files import read_lines
-from kg.tables import SAMPLE, column_roles, split_rows, take_header
+from kg.table import Expectation, Table, TableOptions, read_table, write_tsv
+from kg.table.contents import Cells
+from kg.table.headers import column_roles
 
 Titles = dict[str, str]
 """Each page's title, in its normal form, with its entity's id."""
 
-_COLUMN_WORDS = {"title": "title|page|page[ _]title|标题", "id": "id|qid|entity|entity_id|实体|编号"}
+_COLUMN_WORDS = {
+    "title": "title|page|article|(page|article|wiki|wikipedia)[ _]?title|标题",
+    "id": "id|qid|item|entity|(entity|item|wikidata)[ _]?id|实体|编号",
+}
+_WIKIDATA_ID = re.compile(r"[QP]\d+")
 
 
 def normal_title(title: str) -> str:
@@ -19,21 +25,52 @@ def normal_title(title: str) -> str:
     return title[:1].upper() + title[1:]
 
 
-def read_titles(path: Path, encoding: str = "utf-8") -> Titles:
-    """Read `page title<TAB>id`."""
-    lines = read_lines(path, encoding)
-    head = list(islice(lines, SAMPLE))
-    delimiter = max("\t;,", key=lambda mark: sum(mark in line for line in head))
-    roles, rows = take_header(split_rows(path, chain(head, lines), delimiter), _header)
-    roles = roles or ["title", "id"]
+def read_titles(path: Path, options: TableOptions | None = None) -> Titles:
+    """Read `page title<TAB>id`, or any table whose header names those two columns."""
+    table = read_table(path, options, Expectation(is_header=_is_header, fewest_columns=2))
+    title, entity = _columns(table)
+    width = len(table.columns) or 2
     titles = {}
-    for number, cells in rows:
-        if len(cells) != len(roles) or not all(cells):
-            raise InputError(f"{path}, line {number}: expected page title<TAB>id, and found {cells}.")
-        titles[normal_title(cells[roles.index("title")])] = cells[roles.index("id")]
+    gaps = 0
+    for number, cells in table.rows():
+        if len(cells) != width:
+            raise InputError(f"{table.place(number)}: expected page title<TAB>id, and found {cells[:6]}.")
+        if cells[title] and cells[entity]:
+            titles[normal_title(cells[title])] = cells[entity]
+        else:
+            gaps += 1
+    shown = table.columns or ["column 1", "column 2"]
+    table.report(
+        f"title = {shown[title]}, id = {shown[entity]}",
+        f"{gaps:,} left out for an empty value" if gaps else "",
+    )
     return titles
 
 
-def _header(cells: list[str]) -> list[str]:
-    roles = column_roles(cells, _COLUMN_WORDS)
-    return roles if {"title", "id"} <= set(roles) else []
+def write_titles(path: Path, titles: Titles) -> None:
+    """Write `page title<TAB>id`, under a header only if it would be misread without one."""
+    rows = [[title, entity] for title, entity in sorted(titles.items())]
+    unclear = rows and (_is_header(rows[0], []) or _ids_come_first(rows))
+    write_tsv(path, [["title", "id"], *rows] if unclear else rows)
+
+
+def _is_header(cells: Cells, below: Sequence[Cells]) -> bool:
+    return {"title", "id"} <= set(column_roles(cells, _COLUMN_WORDS))
+
+
+def _columns(table: Table) -> tuple[int, int]:
+    """The places of the title and of the id."""
+    if _is_header(table.columns, []):
+        roles = column_roles(table.columns, _COLUMN_WORDS)
+        return roles.index("title"), roles.index("id")
+    if table.columns:
+        raise InputError(
+            f"{table.path} has the columns {table.show_columns()}. Call two of them 'title' and 'id'."
+        )
+    return (1, 0) if _ids_come_first(table.sample) else (0, 1)
+
+
+def _ids_come_first(rows: Sequence[Cells]) -> bool:
+    """Whether the first column, and only that one, is all Wikidata ids."""
+    first = all(_WIKIDATA_ID.fullmatch(cells[0]) for cells in rows)
+    return first and not all(_WIKIDATA_ID.fullmatch(cells[-1]) for cells in rows)

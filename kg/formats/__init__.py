@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from kg.errors import InputError
-from kg.files import format_suffix
-from kg.formats import objects, openke, plain, rdf, wikidata
+from kg.formats import objects, obo, openke, plain, rdf, triples, wikidata
+from kg.formats.detection import detect_format
+from kg.formats.relations import take_aliases_and_types
 from kg.graph import Graph
 from kg.table import TableOptions
 
@@ -25,27 +27,39 @@ def read_graph(
 ) -> Graph:
     """A graph from a file or folder, a networkx graph, PyKEEN triples, or any iterable of three strings.
 
-    `language` picks the labels of RDF and Wikidata. `header` says whether a table's first row names its
-    columns, if the usual column words do not tell. Messages give the option names of `option_names`.
+    `language` picks the labels of RDF and Wikidata. `header` and `delimiter` say how a table is written, if
+    the file does not show it. The tails of `alias_relations` become names of their heads, and the tails of
+    `type_relations` become types. Messages call the settings by the names in `option_names`.
     """
-    if isinstance(source, Graph):
-        return source
-    if not isinstance(source, str | os.PathLike):
-        graph = objects.read(source)
-    elif openke.is_openke(path := Path(source).expanduser()):
-        graph = openke.read(path, encoding)
-    elif path.is_dir():
-        graph = plain.read_folder(path, encoding)
-    elif (suffix := format_suffix(path)) in rdf.SUFFIXES:
-        graph = rdf.read(path, language)
-    elif suffix in (".json", ".jsonl", ".ndjson"):
-        graph = wikidata.read(path, language)
-    elif suffix == ".graphml":
-        graph = objects.read_graphml(path)
-    else:
-        graph = Graph.from_triples(plain.read_triples(path, encoding, header))
-    if not len(graph):
-        raise InputError(
-            f"{source if isinstance(source, str | os.PathLike) else 'The graph'} holds no triples."
+    aliases = [alias_relations] if isinstance(alias_relations, str) else list(alias_relations)
+    types = [type_relations] if isinstance(type_relations, str) else list(type_relations)
+    is_path = isinstance(source, str | os.PathLike)
+    if is_path:
+        options = replace(
+            option_names or TableOptions(), encoding=encoding, header=header, delimiter=delimiter
         )
-    return graph
+        graph = _read_path(Path(source).expanduser(), options, language, aliases + types)
+    else:
+        graph = source if isinstance(source, Graph) else objects.read(source)
+    # An ontology may be a list of named terms, with no triple between them.
+    if not len(graph) and not (graph.entities and graph.names) and graph is not source:
+        raise InputError(f"{source if is_path else 'The graph'} holds no triples.")
+    return take_aliases_and_types(graph, aliases, types) if aliases or types else graph
+
+
+def _read_path(path: Path, options: TableOptions, language: str, text_relations: Sequence[str]) -> Graph:
+    if openke.is_openke(path):
+        return openke.read(path, options.encoding)
+    if path.is_dir():
+        return plain.read_folder(path, options)
+    match detect_format(path, has_delimiter=options.delimiter is not None):
+        case "table":
+            return triples.read(path, options)
+        case "OBO":
+            return obo.read(path, options, language, text_relations)
+        case "Wikidata":
+            return wikidata.read(path, language)
+        case "GraphML":
+            return objects.read_graphml(path)
+        case syntax:
+            return rdf.read(path, syntax, language, text_relations)

@@ -9,9 +9,12 @@ from xopen import xopen
 from kg.errors import InputError
 from kg.graph import Graph
 from kg.names import name_from_id
+from kg.table.contents import report_reading
 
 RELATION_KEYS = ("relation", "predicate", "label", "type", "name")
 NAME_KEYS = ("name", "label")
+TYPE_KEYS = ("type", "kind", "category", "labels")
+DEFINITION_KEYS = ("definition", "description")
 UNNAMED = "related_to"
 
 
@@ -45,7 +48,9 @@ def read_graphml(path: Path) -> Graph:
             graph = networkx.read_graphml(file, edge_key_type=str)
     except Exception as error:  # Bad XML, bad GraphML, and each decompressor's own error class.
         raise InputError(f"Cannot read {path} as GraphML: {error}") from error
-    return _from_networkx(graph, keys_name_relations=False)
+    loaded = _from_networkx(graph, keys_name_relations=False)
+    report_reading(path, f"GraphML, {len(loaded):,} triples", f"{len(loaded.names):,} entities with names")
+    return loaded
 
 
 def _from_networkx(graph: Any, keys_name_relations: bool = True) -> Graph:
@@ -66,7 +71,17 @@ def _from_networkx(graph: Any, keys_name_relations: bool = True) -> Graph:
         if any(labels.values())
         else {}
     )
-    return Graph.from_triples(triples, entities=labels, names=names)
+    # Neo4j writes a node's types as `:Person:Actor`.
+    types = {
+        node: text[1:].split(":") if text.startswith(":") else [text]
+        for node, text in _node_values(graph, TYPE_KEYS).items()
+    }
+    definitions = _node_values(graph, DEFINITION_KEYS)
+    return Graph.from_triples(triples, entities=labels, names=names, types=types, definitions=definitions)
+
+
+def _node_values(graph: Any, keys: tuple[str, ...]) -> dict[str, str]:
+    return {str(node): value for node, data in graph.nodes(data=True) if (value := _first(data, keys))}
 
 
 def _first(attributes: dict[str, Any], keys: tuple[str, ...]) -> str | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from kg.errors import InputError
 from kg.files import read_lines
 from kg.graph import Graph, Triple
+from kg.table.contents import report_reading
 
 
 def split_file(folder: Path, split: str) -> Path | None:
@@ -37,7 +38,9 @@ def read(path: Path, encoding: str) -> Graph:
                     f"{file}, line {number}: expected known ids of head, tail and relation."
                 ) from error
 
-    return Graph.from_triples(triples(), entities=entities.values())
+    graph = Graph.from_triples(triples(), entities=entities.values())
+    report_reading(file, f"OpenKE, {len(graph):,} triples", "the columns are head, tail and relation")
+    return graph
 
 
 def read_ids(folder: Path, kind: str, encoding: str = "utf-8") -> dict[int, str]:

@@ -1,86 +1,108 @@
-"""Triples as TSV or CSV, and the folder of plain files that any graph can be written as."""
+"""The folder of plain files that any graph can be written as. They are TSV, and never quoted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
+
 from kg.errors import InputError
-from kg.files import read_lines
-from kg.graph import Graph, Triple
-from kg.names import name_from_id, read_names, write_names
-from kg.tables import SAMPLE, column_roles, split_rows, take_header, write_rows
-from kg.titles import read_titles
+from kg.files import format_suffix, read_lines
+from kg.formats import triples
+from kg.formats.columns import is_header
+from kg.graph import Graph, Types
+from kg.names import Names, read_names, write_names
+from kg.table import TableOptions, read_table, write_tsv
+from kg.table.contents import Cells, report_reading
+from kg.titles import read_titles, write_titles
 
-FILES = ("triples.tsv", "names.tsv", "titles.tsv")
+_HEADERS = {"types.tsv": ["id", "type"], "definitions.tsv": ["id", "definition"], "isolated.tsv": ["id"]}
+"""These files are written only if they have rows. The isolated entities are those that are in no triple."""
 
-_COLUMN_WORDS = {
-    "head": "(head|subject|subj|source|src|from|start)([ _]?(id|entity|name|node))?|(entity|node|e)[ _]?1"
-    "|h|s|头|头实体|头节点|主语|主体|实体1?",
-    "relation": "(relation|relationship|rel|predicate|pred|property|edge)([ _]?(id|name|type|label))?"
-    "|r|p|关系|谓语|谓词|属性",
-    "tail": "(tail|object|obj|target|dst|to|end)([ _]?(id|entity|name|node))?|(entity|node|e)[ _]?2|value"
-    "|t|o|尾|尾实体|尾节点|宾语|客体|实体2|值|属性值",
-    "kind": "type|label",
-}
-_ROLES = ["head", "relation", "tail"]
+FILES = ("triples.tsv", "names.tsv", "titles.tsv", *_HEADERS)
+MARKER = ".ernie-kit-graph"
+"""`kg import` leaves this file in its folder."""
 
 
-def read_triples(path: Path, encoding: str, header: bool | None) -> Iterator[Triple]:
-    """Head, relation and tail, unless a header gives another order. Cells stay text: NA, null, 007."""
-    lines = read_lines(path, encoding)
-    head = list(islice(lines, SAMPLE))
-    marks = [mark for mark in "\t;," if any(line.count(mark) >= 2 for line in head)] or ["\t", " "]
-    delimiter = max(marks, key=lambda mark: sum(line.count(mark) >= 2 for line in head))
-    rows = split_rows(path, chain(head, lines), delimiter)
-    roles: list[str] = []
-    if header is not False:
-        roles, rows = take_header(rows, _header)
-    if header and not roles:
-        next(rows, None)
-    if roles and "relation" not in roles:
-        if header is None or roles != ["head", "other", "tail"]:
-            raise InputError(
-                f"{path}: the header names a head and a tail. Call the relation's column 'relation'."
-            )
-        roles = _ROLES
-    width = len(roles) or 3
-    first, second, third = map((roles or _ROLES).index, _ROLES)
-    least = max(first, second, third) + 1
-    for number, cells in rows:
-        if not (least <= len(cells) <= width and cells[first] and cells[second] and cells[third]):
-            raise InputError(
-                f"{path}, line {number}: expected head, relation and tail, and found {cells[:6]}. "
-                "If the table has other columns, give it a header that names those three."
-            )
-        yield cells[first], cells[second], cells[third]
-
-
-def _header(cells: list[str]) -> list[str]:
-    """The roles, if a head and a tail are named. The relation may be missing."""
-    roles = column_roles([cell.lstrip(":") for cell in cells], _COLUMN_WORDS)  # Neo4j writes :START_ID.
-    if "relation" not in roles and "kind" in roles:
-        roles[roles.index("kind")] = "relation"
-    return roles if {"head", "tail"} <= set(roles) else []
-
-
-def read_folder(folder: Path, encoding: str) -> Graph:
-    triples, names, titles = (min(folder.glob(f"{name}*"), default=None) for name in FILES)
-    if not triples:
+def read_folder(folder: Path, options: TableOptions) -> Graph:
+    options = replace(options, header=None, delimiter="tab")
+    triples_file = _find(folder, "triples.tsv")
+    if not triples_file:
         raise InputError(
             f"{folder} holds neither triples.tsv nor OpenKE's train2id.txt. Name the graph's file."
         )
+    graph = triples.read(triples_file, options, usual_order=True)
+    if isolated := [entity for (entity,) in _read_rows(folder, "isolated.tsv", options)]:
+        graph = Graph.from_triples(graph.labelled(), entities=isolated)
+    types: Types = {}
+    for entity, kind in _read_rows(folder, "types.tsv", options):
+        types.setdefault(entity, []).append(kind)
+    names_file = _find(folder, "names.tsv")
+    titles_file = _find(folder, "titles.tsv")
     return replace(
-        Graph.from_triples(read_triples(triples, encoding, None)),
-        names=read_names(names, encoding) if names else {},
-        titles=read_titles(titles, encoding) if titles and titles.stat().st_size else {},
+        graph,
+        names=_read_names(names_file, options) if names_file else {},
+        titles=read_titles(titles_file, options) if titles_file and titles_file.stat().st_size else {},
+        types=types,
+        definitions=dict(_read_rows(folder, "definitions.tsv", options)),
     )
 
 
 def write_folder(graph: Graph, folder: Path) -> None:
-    """Write `FILES`. In a graph without names, each entity's id is its name."""
-    triples, names, titles = (folder / name for name in FILES)
-    unclear = any(_header(list(triple)) or triple[0][:1] == '"' for triple in islice(graph.labelled(), 1))
-    write_rows(triples, chain([_ROLES] * unclear, graph.labelled()))
-    write_names(names, graph.names or {entity: [name_from_id(entity)] for entity in graph.entities})
-    write_rows(titles, sorted(graph.titles.items()))
+    """Write `FILES`. The triples get a header only if they would be misread without one."""
+    unclear = any(
+        is_header(list(triple), []) or triple[0].startswith("#") for triple in islice(graph.labelled(), 1)
+    )
+    write_tsv(folder / "triples.tsv", chain([("head", "relation", "tail")] * unclear, graph.labelled()))
+    write_names(folder / "names.tsv", graph.names_or_ids())
+    write_titles(folder / "titles.tsv", graph.titles)
+    _write_rows(
+        folder,
+        "types.tsv",
+        ([entity, kind] for entity in sorted(graph.types) for kind in graph.types[entity]),
+    )
+    _write_rows(folder, "definitions.tsv", map(list, sorted(graph.definitions.items())))
+    _write_rows(
+        folder, "isolated.tsv", ([graph.entities[index]] for index in np.flatnonzero(graph.degrees == 0))
+    )
+
+
+def _find(folder: Path, name: str) -> Path | None:
+    """The file, compressed or not."""
+    return min((path for path in folder.glob(f"{name}*") if format_suffix(path) == ".tsv"), default=None)
+
+
+def _read_names(path: Path, options: TableOptions) -> Names:
+    """Nothing is guessed in a folder that `kg import` wrote: an id may start with `#`, a name hold `|`."""
+    if not path.with_name(MARKER).exists():
+        return read_names(path, options=options)
+    names: Names = {}
+    for index, line in enumerate(read_lines(path, options.encoding, advice=options.encoding_advice)):
+        entity, *cells = map(str.strip, line.split("\t"))
+        is_column_row = index == 0 and [entity, *cells[:1]] == ["id", "name"]
+        if entity and not is_column_row:
+            names.setdefault(entity, []).extend(list(filter(None, cells)) or [entity])
+    report_reading(path, f"TSV, {len(names):,} entities", "the columns are id, name and aliases")
+    return names
+
+
+def _read_rows(folder: Path, name: str, options: TableOptions) -> Iterator[Cells]:
+    """A file of that name with another header is the user's own, and is not part of the graph."""
+    path = _find(folder, name)
+    if not path:
+        return
+    table = read_table(path, replace(options, header=True))
+    if table.columns != _HEADERS[name]:
+        report_reading(path, f"passed over, since its header is not {', '.join(_HEADERS[name])}")
+        return
+    for row in table.rows():
+        table.require_width(row, len(table.columns))
+        if all(row.cells):
+            yield row.cells
+    table.report()
+
+
+def _write_rows(folder: Path, name: str, rows: Iterable[Cells]) -> None:
+    if listed := list(rows):
+        write_tsv(folder / name, [_HEADERS[name], *listed])

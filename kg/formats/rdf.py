@@ -1,8 +1,8 @@
-"""N-Triples and Turtle, streamed."""
+"""RDF in any of its syntaxes, streamed. Nothing is fetched: neither `owl:imports` nor a JSON-LD context."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -12,77 +12,84 @@ from urllib.parse import unquote
 from xopen import xopen
 
 from kg.errors import InputError
-from kg.files import BOM, format_suffix
-from kg.formats.labels import Labels
-from kg.graph import Graph, Triple
-from kg.names import name_from_id
+from kg.files import BOM
+from kg.formats.labels import primary_language
+from kg.formats.statements import Statement, Text, build_graph
+from kg.graph import Graph
 from kg.titles import Titles, normal_title
 
-SUFFIXES = (".nt", ".ttl")
-
-_IS_ALIAS = {
-    "http://www.w3.org/2000/01/rdf-schema#label": False,
-    "http://www.w3.org/2004/02/skos/core#prefLabel": False,
-    "http://schema.org/name": False,
-    "https://schema.org/name": False,
-    "http://xmlns.com/foaf/0.1/name": False,
-    "http://www.w3.org/2004/02/skos/core#altLabel": True,
-    "http://schema.org/alternateName": True,
-    "https://schema.org/alternateName": True,
+SYNTAXES = {
+    "N-Triples": "nt",
+    "N-Quads": "nq",
+    "Turtle": "ttl",
+    "TriG": "trig",
+    "N3": "n3",
+    "RDF/XML": "rdf",
+    "JSON-LD": "jsonld",
 }
+"""Each syntax, with the suffix by which the parser knows it."""
+
 _WIKIDATA = re.compile(r"http://www\.wikidata\.org/(?:entity|prop/direct)/([PQ]\d+)")
+_WIKIDATA_SITE = ("http://www.wikidata.org/", "https://www.wikidata.org/")
 _WIKIPEDIA = re.compile(r"https?://([\w-]+)\.wikipedia\.org/wiki/(.+)")
+_OBO_TERM = re.compile(r"http://purl\.obolibrary\.org/obo/([A-Za-z][A-Za-z0-9_]*)_([A-Za-z0-9.-]+)")
 
 
-def read(path: Path, language: str) -> Graph:
-    """The triples between resources. Labels become names, and other literals are not part of a graph.
+def read(path: Path, syntax: str, language: str, text_relations: Sequence[str]) -> Graph:
+    """The triples between resources, of all named graphs together.
 
-    Ids are whole IRIs, but for Wikidata's, which become `Q42` and `P31` as in its other formats. There, only
-    direct statements between items are kept.
+    Of Wikidata, only direct statements between items are kept.
     """
-    import pyoxigraph
+    from pyoxigraph import BlankNode, Literal, Triple
 
-    labels = Labels(language)
     titles: Titles = {}
     blanks: dict[str, int] = defaultdict(count().__next__)  # The parser numbers unnamed nodes at random.
 
-    def short(term: Any) -> str:
-        if isinstance(term, pyoxigraph.BlankNode):
-            return f"_:{blanks[term.value]}"
-        return match[1] if (match := _WIKIDATA.fullmatch(term.value)) else str(term.value)
+    def node_id(term: Any) -> str:
+        return f"_:{blanks[term.value]}" if isinstance(term, BlankNode) else short_id(term.value)
 
-    def triples() -> Iterator[Triple]:
-        for head, relation, tail, _ in _parse(path):
-            page = _WIKIPEDIA.fullmatch(head.value)
-            if isinstance(tail, pyoxigraph.Literal):
-                if relation.value in _IS_ALIAS and not page:
-                    labels.add(short(head), tail.value, tail.language, alias=_IS_ALIAS[relation.value])
-            elif page and relation.value == "http://schema.org/about":
-                if page[1] == language.partition("-")[0]:
-                    titles[normal_title(unquote(page[2]))] = short(tail)
-            elif not isinstance(tail, pyoxigraph.Triple):
-                terms = head, relation, tail
-                wikidata = page or head.value.startswith(
-                    ("http://www.wikidata.org/", "https://www.wikidata.org/")
-                )
-                if not wikidata or all(_WIKIDATA.fullmatch(term.value) for term in terms):
-                    yield short(head), short(relation), short(tail)
+    def statements() -> Iterator[Statement]:
+        for head, relation, tail, _ in _parse(path, syntax):
+            if page := _WIKIPEDIA.fullmatch(head.value):
+                if relation.value == "http://schema.org/about" and page[1] == primary_language(language):
+                    titles[normal_title(unquote(page[2]))] = node_id(tail)
+            elif isinstance(tail, Literal):
+                yield node_id(head), short_id(relation.value), Text(tail.value, tail.language)
+            elif isinstance(tail, Triple):
+                continue
+            elif not head.value.startswith(_WIKIDATA_SITE) or all(
+                _WIKIDATA.fullmatch(term.value) for term in (head, relation, tail)
+            ):
+                yield node_id(head), node_id(relation), node_id(tail)
 
-    graph, names = Graph.from_triples(triples()), labels.names()
-    relations = set(graph.relations)
-    unlabelled = {entity: [name_from_id(entity)] for entity in graph.entities if "://" in entity}
-    names = {entity: own for entity, own in (unlabelled | names).items() if entity not in relations}
-    return replace(graph, names=names, titles=titles)
+    return replace(build_graph(path, syntax, statements(), language, text_relations), titles=titles)
 
 
-def _parse(path: Path) -> Iterator[Any]:
+def short_id(iri: str) -> str:
+    """An id is a whole IRI, but for Wikidata's `Q42` and OBO's `DOID:162`, as in their other formats."""
+    if not iri.startswith(("http://www.wikidata.org/", "http://purl.obolibrary.org/")):
+        return iri
+    if match := _WIKIDATA.fullmatch(iri):
+        return match[1]
+    if match := _OBO_TERM.fullmatch(iri):
+        return f"{match[1]}:{match[2]}"
+    return iri
+
+
+def _parse(path: Path, syntax: str) -> Iterator[Any]:
     import pyoxigraph
 
-    syntax = pyoxigraph.RdfFormat.from_extension(format_suffix(path)[1:])
+    rdf_format = pyoxigraph.RdfFormat.from_extension(SYNTAXES[syntax])
     try:
         with xopen(path, "rb", threads=0) as file:
             if file.peek(3).startswith(BOM.encode()):  # type: ignore[attr-defined]
                 file.read(3)
-            yield from pyoxigraph.parse(file, syntax, base_iri="file:///", lenient=True)
+            yield from pyoxigraph.parse(file, rdf_format, base_iri="file:///", lenient=True)
     except Exception as error:  # Bad syntax, and each decompressor's own error class.
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+        if "remote context" in str(error):
+            raise InputError(
+                f"{path} has its @context in another document, which is never fetched. Copy it into the file."
+            ) from error
+        raise InputError(
+            f"Cannot read {path} as {syntax}: {getattr(error, 'strerror', None) or error}"
+        ) from error

@@ -9,14 +9,18 @@ import orjson
 
 from kg.errors import InputError
 from kg.files import read_lines
-from kg.formats.labels import Labels
+from kg.formats.labels import Kind, Labels, primary_language
 from kg.graph import Graph, Triple
+from kg.table.contents import report_reading
 from kg.titles import Titles, normal_title
+
+INSTANCE_OF = "P31"
 
 
 def read(path: Path, language: str) -> Graph:
     """The statements between items, bar deprecated ones, with the language's names and Wikipedia titles."""
     labels = Labels(language)
+    descriptions = Labels(language)
     titles: Titles = {}
 
     def triples() -> Iterator[Triple]:
@@ -26,29 +30,35 @@ def read(path: Path, language: str) -> Graph:
             try:
                 item = orjson.loads(line)
                 if item["type"] == "item":
-                    _take_names(item, language, labels, titles)
+                    _take_texts(item, labels, descriptions)
+                    if page := _section(item, "sitelinks").get(f"{primary_language(language)}wiki"):
+                        titles[normal_title(page["title"])] = item["id"]
                     yield from _statements(item)
             except (orjson.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
                 raise InputError(
-                    f"{path}, line {number}: not a Wikidata entity. A JSON graph must be a Wikidata dump, "
-                    "with one entity a line."
+                    f"{path}, line {number}: not a Wikidata entity. A dump has one entity a line."
                 ) from error
 
-    return replace(Graph.from_triples(triples()), names=labels.names(), titles=titles)
+    graph = Graph.from_triples(triples())
+    names = labels.names()
+    report_reading(path, f"a Wikidata dump, {len(graph):,} triples", f"{len(names):,} entities with names")
+    return replace(
+        graph, names=names, titles=titles, types=graph.tails_of(INSTANCE_OF), definitions=descriptions.best()
+    )
 
 
 def _section(item: dict[str, Any], key: str) -> dict[str, Any]:
     return item.get(key) or {}  # Dumps write an empty object as [].
 
 
-def _take_names(item: dict[str, Any], language: str, labels: Labels, titles: Titles) -> None:
+def _take_texts(item: dict[str, Any], labels: Labels, descriptions: Labels) -> None:
     for label in _section(item, "labels").values():
-        labels.add(item["id"], label["value"], label["language"], alias=False)
+        labels.add(item["id"], label["value"], label["language"], Kind.LABEL)
     for aliases in _section(item, "aliases").values():
         for alias in aliases:
-            labels.add(item["id"], alias["value"], alias["language"], alias=True)
-    if page := _section(item, "sitelinks").get(f"{language.partition('-')[0]}wiki"):
-        titles[normal_title(page["title"])] = item["id"]
+            labels.add(item["id"], alias["value"], alias["language"], Kind.ALIAS)
+    for description in _section(item, "descriptions").values():
+        descriptions.add(item["id"], description["value"], description["language"])
 
 
 def _statements(item: dict[str, Any]) -> Iterator[Triple]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
 from kg.graph import Graph
-from kg.names import Names, name_from_id
+from kg.names import Names
 from kg.titles import Titles
 
 
@@ -48,9 +48,9 @@ class Knowledge:
     @cached_property
     def names(self) -> Names:
         """The names given, or else the graph's labels, or else its ids."""
-        if self.given_names or not self.graph:
+        if not self.graph:
             return self.given_names or {}
-        return self.graph.names or {entity: [name_from_id(entity)] for entity in self.graph.entities}
+        return (self.graph.with_names(self.given_names) if self.given_names else self.graph).names_or_ids()
 
     @property
     def titles(self) -> Titles:

@@ -5,7 +5,7 @@ import networkx
 import numpy as np
 import pytest
 
-from kg import read_graph
+from kg import Graph, read_graph
 from kg.errors import InputError
 from kg.formats.plain import write_folder
 from kg.titles import read_titles
@@ -55,12 +55,13 @@ def test_line_order_changes_nothing_and_a_triple_does():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.tsv", TSV + "a\tb\n", "line 3: expected head, relation and tail"),
+        ("a.tsv", TSV + "a b c\n", "line 3: expected head, relation and tail"),
         ("a.tsv", "a\tb\tc\t0.5\n", "give it a header"),
         ("a.csv", "source,target,weight\na,b,1\n", "Call the relation's column"),
         ("a.tsv", "a\t\tc\n", "line 1"),
         ("a.tsv", "head\trelation\ttail\n", "holds no triples"),
-        ("a.json", '{"nodes": []}', "line 1: not a Wikidata entity"),
+        ("a.json", '{"nodes": [], "links": []}', "has the columns nodes, links"),
+        ("a.json", '{"type": "item", "id": "Q1"}\n{"id"', "line 2: not a Wikidata entity"),
         ("a.ttl", "<a> <b>", "Cannot read"),
         ("a.graphml", "<graphml", "as GraphML"),
     ],
@@ -144,7 +145,16 @@ def test_pykeen_triples():
 
 
 @pytest.mark.parametrize(
-    "rows", [TRIPLES, [("head", "relation", "tail")], [("1", "r", "2")], [('"A"', "r", "b")]]
+    "rows",
+    [
+        TRIPLES,
+        [("head", "relation", "tail")],
+        [("1", "r", "2")],
+        [('"A"', "r", "b")],
+        [('"A, B"', "r", '"c ""d"""')],
+        [("#MeToo", "r", "b"), ("source", "r", "target")],
+        [("张三", "关系", "李四")],
+    ],
 )
 def test_plain_files_read_back_the_same(rows, tmp_path):
     write_folder(read_graph(rows), tmp_path)
@@ -156,6 +166,56 @@ def test_titles_are_read_in_mediawikis_normal_form(write):
     assert read_titles(write("a.csv", 'id,title\nQ1,"iPhone_4, black"\n')) == {"IPhone 4, black": "Q1"}
     with pytest.raises(InputError, match="line 2: expected page title"):
         read_titles(write("a.tsv", "a\tQ1\nb\n"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.tsv", "Q1\tParis\nQ2\tA, B\n"),
+        ("a.csv", 'n,page title,qid\n1,Paris,Q1\n2,"A, B",Q2\n3,Oslo,\n'),
+        ("a.jsonl", [{"title": "Paris", "id": "Q1"}, {"title": "A, B", "id": "Q2"}]),
+    ],
+)
+def test_titles_come_in_any_table(write, name, content):
+    assert read_titles(write(name, content)) == {"Paris": "Q1", "A, B": "Q2"}
+
+
+def test_a_folder_keeps_types_definitions_titles_and_isolated_entities(tmp_path):
+    graph = Graph.from_triples(
+        TRIPLES,
+        entities=["#1"],
+        titles={"Q7": "Paris"},
+        types={"Paris": ["city", "capital"], "里昂": ["city"]},
+        definitions={"Paris": '"Lutetia", a city'},
+    )
+    write_folder(graph, tmp_path)
+    again = read_graph(tmp_path)
+    assert again.fingerprint == graph.fingerprint
+    assert (again.titles, again.types, again.definitions) == (graph.titles, graph.types, graph.definitions)
+    part = again.restrict(np.array([entity != "Paris" for entity in again.entities]))
+    assert (part.types, part.definitions) == ({"里昂": ["city"]}, {})
+
+
+def test_a_folder_of_three_files_opens_and_a_tables_fingerprint_is_fixed(write, tmp_path):
+    """Stored vectors name their graph by this hash."""
+    write("triples.tsv", TSV)
+    write("names.tsv", "Paris\tParis\tLutetia\n里昂\tLyon\n")
+    write("titles.tsv", "")
+    graph = read_graph(tmp_path)
+    assert graph.names == {"Paris": ["Paris", "Lutetia"], "里昂": ["Lyon"]}
+    assert graph.fingerprint.startswith("859d4249d922812d")
+
+
+def test_a_folders_first_triple_is_no_header_for_its_relation_alone(write):
+    assert triples(write("g/triples.tsv", "张三\t关系\t李四\n").parent) == [("张三", "关系", "李四")]
+
+
+def test_graphml_keeps_types_and_definitions(tmp_path):
+    graph = networkx.DiGraph([("a", "b")])
+    graph.nodes["a"].update(labels=":Person:Actor", description="Someone")
+    networkx.write_graphml(graph, tmp_path / "export.xml")
+    loaded = read_graph(tmp_path / "export.xml")
+    assert (loaded.types, loaded.definitions) == ({"a": ["Person", "Actor"]}, {"a": "Someone"})
 
 
 def test_the_real_files(data):
