@@ -23,10 +23,13 @@ def import_(
     language: options.Language = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
+    delimiter: options.GraphDelimiter = None,
+    alias_relations: options.AliasRelations = None,
+    type_relations: options.TypeRelations = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write any graph as plain triples.tsv, names.tsv and titles.tsv."""
-    reading = _reading(language, encoding, header)
+    """Write any graph as plain tables of triples, names, titles, types and definitions."""
+    reading = _reading(language, encoding, header, delimiter, alias_relations, type_relations)
     _show_sizes(ernie_kit.import_graph(graph, out, names=names, titles=titles, **reading), as_json)
 
 
@@ -34,12 +37,18 @@ def import_(
 @reported
 def stats(
     graph: options.Graph,
+    language: options.Language = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
+    delimiter: options.GraphDelimiter = None,
+    alias_relations: options.AliasRelations = None,
+    type_relations: options.TypeRelations = None,
     as_json: options.Json = False,
 ) -> None:
     """Show a graph's sizes, degrees, components and commonest relations."""
-    figures = ernie_kit.graph_stats(graph, **_reading(None, encoding, header))
+    figures = ernie_kit.graph_stats(
+        graph, **_reading(language, encoding, header, delimiter, alias_relations, type_relations)
+    )
     show(figures, describe(figures), as_json)
 
 
@@ -58,10 +67,16 @@ def prune(
     language: options.Language = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
+    delimiter: options.GraphDelimiter = None,
+    alias_relations: options.AliasRelations = None,
+    type_relations: options.TypeRelations = None,
     as_json: options.Json = False,
 ) -> None:
     """Keep a graph's k-core, or the part around the entities that a corpus mentions."""
-    reading = _reading(language, encoding, header) | {"names": names, "titles": titles}
+    reading = _reading(language, encoding, header, delimiter, alias_relations, type_relations) | {
+        "names": names,
+        "titles": titles,
+    }
     _show_sizes(
         ernie_kit.prune_graph(graph, out, core=core, corpus=corpus or (), hops=hops, **reading), as_json
     )
@@ -76,10 +91,15 @@ def neighbors(
     language: options.Language = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
+    delimiter: options.GraphDelimiter = None,
+    alias_relations: options.AliasRelations = None,
+    type_relations: options.TypeRelations = None,
     as_json: options.Json = False,
 ) -> None:
     """Show an entity's triples."""
-    loaded = ernie_kit.load_graph(graph, names=names, **_reading(language, encoding, header))
+    loaded = ernie_kit.load_graph(
+        graph, names=names, **_reading(language, encoding, header, delimiter, alias_relations, type_relations)
+    )
     triples = ernie_kit.graph_neighbors(loaded, entity)
     named = (
         [f"{key} ({loaded.names[key][0]})" if key in loaded.names else key for key in row] for row in triples
@@ -106,8 +126,13 @@ def train(
     tsinghua: Annotated[
         bool, Option("--tsinghua", help="Also write entity2id.txt and entity2vec.vec.")
     ] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace other vectors that --out holds.")] = False,
+    language: options.Language = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
+    delimiter: options.GraphDelimiter = None,
+    alias_relations: options.AliasRelations = None,
+    type_relations: options.TypeRelations = None,
     as_json: options.Json = False,
 ) -> None:
     """Train entity vectors, and save them with their names."""
@@ -118,6 +143,7 @@ def train(
         test=test,
         device=device,
         tsinghua=tsinghua,
+        overwrite=overwrite,
         dim=dim,
         model=model,
         loss=loss,
@@ -126,17 +152,32 @@ def train(
         lr=lr,
         epochs=epochs,
         seed=seed,
-        **_reading(None, encoding, header),
+        **_reading(language, encoding, header, delimiter, alias_relations, type_relations),
     )
     show(figures, f"{describe(figures)}\nThe vectors are in {out}", as_json)
 
 
-def _reading(language: str | None, encoding: str | None, header: bool | None) -> dict[str, Any]:
-    return {"language": language or "en", "encoding": encoding or "utf-8", "header": header}
+def _reading(
+    language: str | None,
+    encoding: str | None,
+    header: bool | None,
+    delimiter: str | None,
+    alias_relations: list[str] | None,
+    type_relations: list[str] | None,
+) -> dict[str, Any]:
+    return {
+        "language": language or "en",
+        "encoding": encoding or "utf-8",
+        "header": header,
+        "delimiter": delimiter,
+        "alias_relations": alias_relations or (),
+        "type_relations": type_relations or (),
+    }
 
 
 def _show_sizes(graph: Any, as_json: bool) -> None:
     sizes = {
-        name: len(getattr(graph, name)) for name in ("triples", "entities", "relations", "names", "titles")
+        name: len(getattr(graph, name))
+        for name in ("triples", "entities", "relations", "names", "titles", "types", "definitions")
     }
     show(sizes, describe(sizes), as_json)

@@ -3,6 +3,7 @@
 Each takes anything that `kg.read_graph` does, with that function's keywords.
 """
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,33 +11,36 @@ from typing import Any
 from ernie_kit.config import PathLike, Paths, parse_corpus_config
 from ernie_kit.corpus.readers import in_groups
 from ernie_kit.corpus.source import Source
-from ernie_kit.folders import claim, replacing
+from ernie_kit.folders import claim
+from ernie_kit.knowledge.outputs import replacing_unedited
 from kg import structure
 from kg.errors import InputError
 from kg.formats import plain, read_graph
 from kg.graph import Graph, Triple
 from kg.linking.usage import BATCH_CHARACTERS
-from kg.names import read_names
+from kg.names import read_names_files
+from kg.table import TableOptions
 from kg.titles import read_titles
 
 
 def load_graph(
-    graph: Any, *, names: PathLike | None = None, titles: PathLike | None = None, **reading: Any
+    graph: Any, *, names: Paths | None = None, titles: PathLike | None = None, **reading: Any
 ) -> Graph:
     """The graph, with the names and titles of those files in place of its own."""
-    loaded, encoding = read_graph(graph, **reading), reading.get("encoding", "utf-8")
-    return replace(
-        loaded,
-        names=read_names(Path(names), encoding) if names else loaded.names,
-        titles=read_titles(Path(titles), encoding) if titles else loaded.titles,
-    )
+    loaded = read_graph(graph, **reading)
+    options = TableOptions(encoding=reading.get("encoding", "utf-8"))
+    if names:
+        loaded = loaded.with_names(read_names_files(_paths(names), options))
+    return replace(loaded, titles=read_titles(Path(titles), options)) if titles else loaded
 
 
 def import_graph(graph: Any, out: PathLike, **reading: Any) -> Graph:
-    """Write `triples.tsv`, `names.tsv` and `titles.tsv` into `out`, which can be read as a graph."""
-    with claim(Path(out), "graph"):
+    """Write the graph as plain files into `out`, which can be read as a graph."""
+    out = Path(out).expanduser()
+    _refuse_input_as_output(graph, out, reading)
+    with claim(out, "graph"):
         loaded = load_graph(graph, **reading)
-        with replacing(Path(out), plain.FILES) as draft:
+        with replacing_unedited(out, plain.FILES) as draft:
             plain.write_folder(loaded, draft)
     return loaded
 
@@ -51,11 +55,11 @@ def prune_graph(
     """Write what is within `hops` of the entities that `corpus` mentions, or the `core`-core, or both."""
     if core is None and not corpus:
         raise InputError("Say what to keep: --core K, or --corpus with --hops.")
+    out = Path(out).expanduser()
+    _refuse_input_as_output(graph, out, reading)
     part = load_graph(graph, **reading)
     if corpus:
-        source = Source(
-            parse_corpus_config(corpus, {"encoding": reading.get("encoding")}), None, Path(out), part
-        )
+        source = Source(parse_corpus_config(corpus, {"encoding": reading.get("encoding")}), None, out, part)
         linker = source.build_linker()
         groups = (group for file in source.files for group in in_groups(source.parts(file), BATCH_CHARACTERS))
         mentioned = {mention.entity for group in groups for page in linker.link(group) for mention in page}
@@ -70,3 +74,17 @@ def prune_graph(
 def graph_neighbors(graph: Any, entity: str, **reading: Any) -> list[Triple]:
     """The triples of an entity, given by its id or a name."""
     return structure.neighbors(load_graph(graph, **reading), entity)
+
+
+def _refuse_input_as_output(graph: Any, out: Path, reading: dict[str, Any]) -> None:
+    inputs = _paths(graph) if isinstance(graph, str | os.PathLike) else []
+    inputs += _paths(reading.get("names")) + _paths(reading.get("titles"))
+    outputs = [path for path in (out, *(out / name for name in plain.FILES)) if path.exists()]
+    for path in inputs:
+        if path.exists() and any(map(path.samefile, outputs)):
+            raise InputError(f"{path} is an input, and would be overwritten. Choose another --out.")
+
+
+def _paths(given: Paths | None) -> list[Path]:
+    listed = [given] if isinstance(given, str | os.PathLike) else given or []
+    return [Path(path).expanduser() for path in listed]

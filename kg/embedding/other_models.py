@@ -1,6 +1,5 @@
 """Any PyKEEN model, trained by PyKEEN's own loop and stopped by our ranking."""
 
-from dataclasses import asdict
 from typing import Any
 
 import torch
@@ -79,5 +78,4 @@ def train_pykeen(
     with torch.no_grad():
         table = model.eval().entity_representations[0]().cpu()
     table = (torch.view_as_real(table) if table.is_complex() else table).flatten(1)
-    origin = asdict(settings) | {"graph": graph.fingerprint}
-    return Trained(Vectors(graph.entities, table.detach().numpy(), origin=origin), score, stopping.epoch)
+    return Trained(Vectors(graph.entities, table.detach().numpy()), score, stopping.epoch)

@@ -11,6 +11,9 @@ SMALL_GRAPH = 5000
 LARGE_GRAPH = 1_000_000
 """Above this many entities the default width is the ERNIE paper's 100, with fewer negatives."""
 
+MOST_DIM = 16_384
+"""Far wider vectors are a typing error, and the system may kill the process for their memory."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -40,6 +43,10 @@ class Settings:
         for name in ("dim", "lr", "margin", "negatives", "batch", "epochs"):
             if not getattr(self, name) > 0:
                 raise InputError(f"--{name} must be above 0.")
+        if self.dim > MOST_DIM:
+            raise InputError(
+                f"--dim {self.dim} is too wide. The most is {MOST_DIM}, and 100 to 500 is usual."
+            )
         if not 0 <= self.seed < 2**32:
             raise InputError("--seed must be from 0 to 4294967295.")
 

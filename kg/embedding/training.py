@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import torch
 
@@ -45,5 +45,4 @@ def train_transe(
             report(epochs := epoch, None)
 
     entities, relations = (table.cpu().numpy() for table in model.averages)
-    origin = asdict(settings) | {"graph": graph.fingerprint}
-    return Trained(Vectors(graph.entities, entities, graph.relations, relations, origin), model.score, epochs)
+    return Trained(Vectors(graph.entities, entities, graph.relations, relations), model.score, epochs)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from kg.errors import InputError
 from kg.files import read_lines
 from kg.formats.openke import read_ids
 from kg.graph import Graph
-from kg.manifest import read_manifest, write_manifest
+from kg.manifest import read_manifest, reading, write_manifest
+from kg.table import write_tsv
 
 VERSION = 1
 FILES = ("vectors.json", "entities.npy", "relations.npy", "names.json", "entity2id.txt", "entity2vec.vec")
@@ -66,9 +68,8 @@ class Vectors:
 
     def save_tsinghua(self, folder: Path) -> None:
         """Write `entity2id.txt` and `entity2vec.vec`."""
-        with (folder / "entity2id.txt").open("w", encoding="utf-8", newline="\n") as file:
-            file.write(f"{len(self.entities)}\n")
-            file.writelines(f"{entity}\t{row}\n" for row, entity in enumerate(self.entities))
+        rows = ([entity, str(row)] for row, entity in enumerate(self.entities))
+        write_tsv(folder / "entity2id.txt", chain([[str(len(self.entities))]], rows))
         np.savetxt(folder / "entity2vec.vec", self.table, fmt="%.9g", delimiter="\t")
 
     @staticmethod
@@ -78,18 +79,23 @@ class Vectors:
     @classmethod
     def load(cls, folder: Path | str) -> Vectors:
         """Our folder, whose table stays on the disk, or one with Tsinghua's two files."""
-        folder = Path(folder)
+        folder = Path(folder).expanduser()
         if not (folder / "vectors.json").exists():
             return cls._load_tsinghua(folder)
         origin = read_manifest(folder / "vectors.json", VERSION)
-        names = json.loads((folder / "names.json").read_bytes())
-        relations = np.load(folder / "relations.npy") if (folder / "relations.npy").exists() else None
-        table = np.load(folder / "entities.npy", mmap_mode="r")
-        if table.ndim != 2 or len(table) != len(names["entities"]):
-            raise InputError(
-                f"{folder} names {len(names['entities']):,} entities, but its table is {table.shape}."
+        with reading(folder / "names.json"):
+            names = json.loads((folder / "names.json").read_bytes())
+            entities = list(names["entities"])
+            relations = list(names["relations"])
+        with reading(folder / "relations.npy"):
+            relation_table = (
+                np.load(folder / "relations.npy") if (folder / "relations.npy").exists() else None
             )
-        return cls(names["entities"], table, names["relations"], relations, origin)
+        with reading(folder / "entities.npy"):
+            table = np.load(folder / "entities.npy", mmap_mode="r")
+        if table.ndim != 2 or len(table) != len(entities):
+            raise InputError(f"{folder} names {len(entities):,} entities, but its table is {table.shape}.")
+        return cls(entities, table, relations, relation_table, origin)
 
     @classmethod
     def _load_tsinghua(cls, folder: Path) -> Vectors:

@@ -32,8 +32,9 @@ def test_stats_import_prune_and_neighbors(cli, write, files):
     )
 
 
-def test_train_prints_the_metrics(cli, files):
-    result = cli("kg", "train", *files[:2], "--test", files[1], "--dim", 8, "--out", "vectors", "--json")
+def test_train_prints_the_metrics(cli, write, files):
+    test = write("test.tsv", "Q1\tin\tQ3\n")
+    result = cli("kg", "train", *files[:2], "--test", test, "--dim", 8, "--out", "vectors", "--json")
     figures = json.loads(result.stdout)
     assert figures["hits_at_10"] == 1 and 0 < figures["mrr"] <= 1 and figures["seconds"] > 0
 
@@ -54,3 +55,38 @@ def test_link_prints_mentions_and_coverage_and_scores_itself(cli, write, files):
         == 1
     )
     assert "needs --names or --graph" in cli("link", file, code=1).stderr
+
+
+def test_named_relations_give_aliases_and_types_to_link_and_import(cli, write):
+    graph = write("syn.txt", "头实体|关系|尾实体\n心肌梗死|同义词|心梗\n心肌梗死|类别|疾病\n")
+    text = write("text.txt", "既往心梗，该疾病未复发。\n")
+    options = (
+        "--graph",
+        graph,
+        "--delimiter",
+        "pipe",
+        "--alias-relation",
+        "同义词",
+        "--type-relation",
+        "类别",
+    )
+
+    def linked(*arguments):
+        mentions = json.loads(cli("link", text, *arguments, "--json").stdout)["mentions"]
+        return [(mention["start"], mention["end"], mention["entity"]) for mention in mentions]
+
+    assert linked(*options) == [(2, 4, "心肌梗死")]
+    assert linked(*options, "--names", write("names.tsv", "心肌梗死\t心肌梗塞\n")) == [(2, 4, "心肌梗死")]
+    result = cli("kg", "import", *options, "--out", "plain", "--json")
+    assert json.loads(result.stdout)["types"] == 1
+    assert result.stderr.count("Read syn.txt") == 1
+    assert linked("--graph", "plain") == [(2, 4, "心肌梗死")]
+    assert json.loads(cli("kg", "stats", *options, "--json").stdout)["entities"] == 1
+    assert "no triples to train on" in cli("kg", "train", *options, "--out", "vectors", code=1).stderr
+
+
+def test_several_names_files_are_merged(cli, write, files):
+    more = write("more.tsv", "Q6\tBergen\n")
+    assert (
+        json.loads(cli("kg", "import", *files, "--names", more, "--out", "g", "--json").stdout)["names"] == 4
+    )

@@ -130,7 +130,7 @@ def test_tsinghuas_files_are_written_and_read(write, tmp_path):
     assert np.array_equal(Vectors.load(file.parent)["New York"], Vectors.load(tmp_path / "ours")["New York"])
     with pytest.raises(InputError, match="1 vectors"):
         Vectors.load(write("theirs/entity2vec.vec", "1\t2\n").parent)
-    ernie_kit.train_graph([("a", "r", "b")], tmp_path / "ours", dim=4, epochs=1)
+    ernie_kit.train_graph([("a", "r", "b")], tmp_path / "ours", dim=4, epochs=1, overwrite=True)
     assert not (tmp_path / "ours/entity2vec.vec").exists()
 
 
@@ -156,6 +156,65 @@ def test_triples_of_another_graph_and_bad_settings_are_refused(splits, tmp_path)
     for settings in ({"dim": 0}, {"norm": 1}, {"loss": "hinge"}):
         with pytest.raises(InputError, match=f"--{next(iter(settings))}"):
             Settings(**settings)
+
+
+@pytest.mark.parametrize("split", ["test", "valid"])
+def test_held_out_triples_that_are_in_the_graph_are_not_trained_on(tmp_path, split):
+    rows = list(
+        read_graph(np.random.default_rng(0).integers([100, 3, 100], size=(900, 3)).tolist()).labelled()
+    )
+    held_out = rows[::9]
+    rest = [row for row in rows if row not in held_out]
+    leaky = ernie_kit.train_graph(rows, tmp_path / "leaky", dim=64, epochs=20, **{split: held_out})
+    clean = ernie_kit.train_graph(rest, tmp_path / "clean", dim=64, epochs=20, **{split: held_out})
+    assert leaky["triples"] == len(rest)
+    assert leaky.get("mrr") == clean.get("mrr")
+    table = Vectors.load(tmp_path / "leaky").of_graph(read_graph(rows))
+    assert np.array_equal(table, Vectors.load(tmp_path / "clean").table)
+
+
+def test_a_split_that_is_all_of_another_is_refused(splits, tmp_path):
+    with pytest.raises(InputError, match="Every triple of the graph is also in --test"):
+        ernie_kit.train_graph(splits["graph"], tmp_path, test=splits["graph"])
+    with pytest.raises(InputError, match="Every triple of --valid is also in --test"):
+        ernie_kit.train_graph(splits["graph"], tmp_path, valid=splits["test"], test=splits["test"])
+
+
+@pytest.mark.parametrize("name", ["entities.npy", "relations.npy", "names.json", "vectors.json"])
+@pytest.mark.parametrize("end", [0, 10, -3])
+def test_a_truncated_file_is_named(tmp_path, name, end):
+    table = np.eye(2, dtype=np.float32)
+    Vectors(["a", "b"], table, ["r"], table).save(tmp_path)
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:end])
+    with pytest.raises(InputError, match=f"{name} is damaged"):
+        Vectors.load(tmp_path)
+
+
+def test_vectors_that_cannot_fit_in_memory_are_refused(splits, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="--dim 100000000 is too wide"):
+        ernie_kit.train_graph(splits["graph"], tmp_path, dim=100_000_000)
+    monkeypatch.setattr(SoftmaxTransE, "run_epoch", lambda self: torch.empty(2**55))
+    with pytest.raises(InputError, match=r"do not fit in the memory.*--dim"):
+        ernie_kit.train_graph(splits["graph"], tmp_path, dim=8)
+
+
+def test_ranking_needs_no_float64_on_the_device():
+    class OnMps(torch.Tensor):
+        """As on Apple's GPUs, there is no float64 until the tensor is on the CPU."""
+
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            result = super().__torch_function__(function, types, args, kwargs)
+            if function is torch.Tensor.cpu:
+                return result.as_subclass(torch.Tensor)
+            if function is torch.Tensor.double:
+                raise TypeError("no float64")
+            return result
+
+    def score(given, relations, heads):
+        return torch.tensor([[0.0, 1.0]]).as_subclass(OnMps)
+
+    assert Ranking(np.array([[0, 0, 1]], np.int32), [], 2)(score, CPU)["mrr"] == 0.75
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
