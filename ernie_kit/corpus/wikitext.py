@@ -17,9 +17,9 @@ mapframe maplink math ref references score section source syntaxhighlight table 
 timeline"""
 _SILENT_NAMESPACES = "file image category 文件 檔案 档案 图像 圖像 分类 分類"
 # These are the names that every wiki knows, the usual short forms, and the sister projects.
-_OTHER_NAMESPACES = """media special talk user project wp wikipedia mediawiki template help portal draft module
-w wikt wiktionary s wikisource q wikiquote b wikibooks n wikinews v wikiversity voy wikivoyage c commons
-d wikidata m meta mw species wikispecies doi arxiv"""
+_OTHER_NAMESPACES = """media special talk user project wp wikipedia mediawiki template help portal
+draft module w wikt wiktionary s wikisource q wikiquote b wikibooks n wikinews v wikiversity voy wikivoyage
+c commons d wikidata m meta mw species wikispecies doi arxiv"""
 _TWO_LETTER_LANGUAGES = """aa ab af ak am an ar as av ay az ba be bg bh bi bm bn bo br bs ca ce ch co cr cs
 cu cv cy da de dv dz ee el en eo es et eu fa ff fi fj fo fr fy ga gd gl gn gu gv ha he hi ho hr ht hu hy hz
 ia id ie ig ii ik io is it iu ja jv ka kg ki kj kk kl km kn ko kr ks ku kv kw ky la lb lg li ln lo lt lv mg
