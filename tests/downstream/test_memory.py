@@ -1,0 +1,53 @@
+"""Memory does not grow with rows times labels, or with all the tokens of a file at once."""
+
+import tracemalloc
+
+import pytest
+
+import ernie_kit
+from ernie_kit.downstream.packed_rows import PackedRows
+from ernie_kit.downstream.reading import Reader
+from ernie_kit.downstream.settings import Spec
+from ernie_kit.downstream.tasks.catalogue import TASKS
+from ernie_kit.downstream.tasks.examples import Example
+
+
+@pytest.fixture
+def megabytes():
+    """The memory that is held now, and its peak."""
+    tracemalloc.start()
+    yield lambda: [size / 2**20 for size in tracemalloc.get_traced_memory()]
+    tracemalloc.stop()
+
+
+def test_thousands_of_labels_take_no_array_of_rows_by_labels(tokenizer, megabytes):
+    labels = [f"L{index}" for index in range(5000)]
+    spec = Spec(name="classify", max_length=16, kind="multi", labels=labels)
+    task = TASKS["classify"](spec, Reader(tokenizer))
+    examples = [Example("", "a", gold=[label]) for label in labels]
+    assert len(PackedRows(rows for _, rows in task.row_groups(examples, labelled=True))) == 5000
+    assert task.score(examples, [{"labels": [label]} for label in labels])["f1"] == 1
+    assert megabytes()[1] < 60  # One such array of float32 has 95.
+
+
+def test_packed_rows_give_back_each_row_in_a_third_of_its_bytes(tokenizer, texts):
+    task = TASKS["tag"](Spec(name="tag", max_length=64, labels=["X"]), Reader(tokenizer))
+    rows = task.rows([Example("", text, gold=[(0, 2, "X")]) for text in texts], labelled=True)
+    tracemalloc.start()
+    packed = PackedRows([rows[:3], [], rows[3:]])
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < sum(row.tokens.nbytes + row.positions.nbytes + row.labels.nbytes for row in rows) / 3
+    for index, row in enumerate(rows):
+        assert (packed[index].tokens == row.tokens).all() and (packed[index].labels == row.labels).all()
+
+
+def test_long_texts_are_tokenized_a_few_at_a_time(tune, monkeypatch):
+    model = ernie_kit.load(tune("classify", max_length=16).model)
+    sizes = []
+    read = model.reader.read
+    monkeypatch.setattr(
+        model.reader, "read", lambda texts, *rest: sizes.append(len(texts)) or read(texts, *rest)
+    )
+    assert len(list(model.predict(["the Nile " * 10_000] * 7))) == 7
+    assert sizes == [3, 3, 1]
