@@ -18,7 +18,7 @@ from kg.linking.reading import Link, Reader, Spot
 from kg.linking.spotting import Batch, Spotter
 from kg.linking.usage import batches
 from kg.linking.weights import Weights
-from kg.manifest import read_manifest, write_manifest
+from kg.manifest import read_manifest, reading, write_manifest
 from kg.titles import Titles, normal_title
 
 VERSION = 1
@@ -73,13 +73,16 @@ class EvidenceLinker:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        weights = Weights(**read_manifest(folder / "weights.json", VERSION))
-        strings = json.loads((folder / "strings.json").read_bytes())
-        arrays: dict[str, Any] = safetensors.numpy.load_file(folder / "arrays.safetensors")
-        edges = arrays.pop("edge_bounds"), arrays.pop("edges")
-        return cls(
-            strings["entities"], Lexicon(strings["names"], **arrays), strings["titles"], edges, weights
-        )
+        with reading(folder / "weights.json"):
+            weights = Weights(**read_manifest(folder / "weights.json", VERSION))
+        with reading(folder / "strings.json"):
+            strings = json.loads((folder / "strings.json").read_bytes())
+            entities, names, titles = (strings[key] for key in ("entities", "names", "titles"))
+        with reading(folder / "arrays.safetensors"):
+            arrays: dict[str, Any] = safetensors.numpy.load_file(folder / "arrays.safetensors")
+            edges = arrays.pop("edge_bounds"), arrays.pop("edges")
+            lexicon = Lexicon(names, **arrays)
+        return cls(entities, lexicon, titles, edges, weights)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.entities, self.lexicon, self.titles, self.edges, self.weights)
