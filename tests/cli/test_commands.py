@@ -84,8 +84,9 @@ def test_the_demo_masks_trains_and_says_what_is_next(cli, tmp_path):
     ],
 )
 def test_a_users_error_is_one_short_message_before_any_work(cli, base, options, message):
-    command = "pretrain", "ernie-1", "--corpus", sample.CORPUS, "--base", base, "--out", "run"
-    error = cli(*command, *options.split(), code=1).stderr
+    command = "pretrain", "ernie-1", "--corpus", sample.CORPUS, "--out", "run"
+    model = [] if "--base" in options else ["--base", base]
+    error = cli(*command, *model, *options.split(), code=1).stderr
     assert message in error and len(error.splitlines()) == 1
 
 

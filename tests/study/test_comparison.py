@@ -14,13 +14,14 @@ from ernie_kit.training.loop import Loop
 
 ROWS = [
     {
-        "sent": f"we saw {name}",
+        "sent": f"we saw {name} {day}",
         "start": 7,
         "end": 7 + len(name),
         "labels": [kind],
         "ents": [[name, 7, 7 + len(name), 1]] * linked,
     }
-    for name, kind, linked in [("Paris", "city", 1), ("River Nile", "river", 1), ("Cairo", "city", 0)] * 4
+    for name, kind, linked in [("Paris", "city", 1), ("River Nile", "river", 1), ("Cairo", "city", 0)]
+    for day in range(4)
 ]
 
 
@@ -28,6 +29,7 @@ ROWS = [
 def study(write, base, graph):
     def study(**changes):
         write("rows.jsonl", ROWS)
+        write("test.jsonl", [row | {"sent": row["sent"] + " today"} for row in ROWS])
         write("other.jsonl", [ROWS[0] | {"labels": ["town"]}])
         values = {
             "corpus": str(sample.CORPUS),
@@ -48,7 +50,7 @@ def study(write, base, graph):
             "types": {
                 "task": "typing",
                 "train": "rows.jsonl",
-                "test": "rows.jsonl",
+                "test": "test.jsonl",
                 "finetune": {"epochs": 1, "dev_every": 4},
             }
         }
