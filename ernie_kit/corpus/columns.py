@@ -43,6 +43,17 @@ class Columns:
                     found[role] = name
         return found
 
+    def require_no_rival(self, role: str, pattern: str, names: Sequence[str], place: object) -> None:
+        """Refuse to choose a role's column from several whose names all fit the `pattern`."""
+        found = self.find(names)
+        fitting = [name for name in names if re.fullmatch(pattern, name, re.IGNORECASE)]
+        is_settled = role in self.named or role in self.remembered or found.get(role) not in fitting
+        if not is_settled and (rivals := [name for name in fitting if name not in found.values()]):
+            raise InputError(
+                f"{place}: the {role} may be the column {' or '.join([found[role], *rivals])}. "
+                f"Name it with --{role}-column."
+            )
+
     def require_named(self, names: Sequence[str], place: object, shown: str) -> None:
         have = {name.strip('" ').lower() for name in names}
         for name in self.named.values():
@@ -51,6 +62,9 @@ class Columns:
 
     def is_header(self, cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
         """Whether a row has the known name of a column, or has a word above a column of numbers."""
+        if list(cells) == [str(index) for index in range(len(cells))] and cells and below:
+            # pandas numbers the columns that have no names.
+            return not all(map(NUMBER.fullmatch, below[0]))
         by_name = replace(
             self, named={role: name for role, name in self.named.items() if not name.isdecimal()}
         )

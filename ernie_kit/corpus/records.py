@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import Any
 
-from ernie_kit.corpus.columns import Columns
+from ernie_kit.corpus.columns import NUMBER, Columns
 from kg.errors import InputError
 from kg.table import Expectation, Table, TableOptions, read_table
 from kg.table.contents import SAMPLE_ROWS, as_text
@@ -180,8 +180,22 @@ def read_records(path: Path, columns: Columns, encoding: str = "utf-8") -> list[
         yield place, {roles[0]: value} if len(roles) == 1 and isinstance(value, list) else value
 
     reader = RecordReader(table, columns, whole_value if table.form.startswith("JSON") else None)
-    if not reader.has_names:
+    is_in_order = all(map(str.isdecimal, reader.names))  # pandas writes numbers for a header.
+    if is_in_order:
         reader.assign_in_order()
     records = list(reader)
+    if is_in_order and "label" in reader.roles and not _are_labels([row.text("label") for row in records]):
+        raise InputError(
+            f"{path} has no header of the usual names, and column {reader.roles['label']} does not seem to "
+            f"hold a label in every row. Give it a header, with names from {', '.join(roles)}."
+        )
     table.report(*reader.describe())
     return records
+
+
+def _are_labels(cells: Sequence[str]) -> bool:
+    """Labels are numbers, or they recur. If only the first one does not, it is an unknown header's."""
+    if len(cells) < 10 or all(map(NUMBER.fullmatch, cells)):
+        return True
+    lone = [cell for cell, count in Counter(cells).items() if count == 1]
+    return lone != [cells[0]] and len(lone) < 0.8 * len(cells)

@@ -5,7 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,6 +34,8 @@ class TableOptions:
     header: bool | None = None
     delimiter: str | None = None
     """One of `kg.table.delimited.DIALECTS`."""
+    keep_indent: bool = False
+    """Whether `Table.records` keeps the white space that opens a cell, since offsets count it."""
     # The messages name the options with which the user gives these settings.
     encoding_advice: str = ENCODING_ADVICE
     header_option: str = "--header or --no-header"
@@ -110,7 +112,8 @@ class Table:
             self.count += 1
             if self.columns and isinstance(value, list):
                 self.require_width(Row(number, value), len(self.columns))
-                value = dict(zip(self.columns, self._cells(value), strict=True))
+                cells = [cell if isinstance(cell, str) else as_text(cell) for cell in value]
+                value = dict(zip_longest(self.columns, cells, fillvalue=""))
             yield number, value
 
     def place(self, number: int) -> str:
@@ -150,9 +153,9 @@ class TextCells(list[str]):
     __slots__ = ()
 
 
-def trimmed(cells: Iterable[str]) -> Cells:
+def trimmed(cells: Iterable[str], keep_indent: bool = False) -> Cells:
     """The cells stripped, and without the empty ones at the end."""
-    kept = TextCells(map(str.strip, cells))
+    kept = list(map(str.rstrip, cells)) if keep_indent else TextCells(map(str.strip, cells))
     while kept and not kept[-1]:
         kept.pop()
     return kept

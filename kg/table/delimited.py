@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, tee
 from pathlib import Path
 
@@ -48,6 +48,8 @@ def read(
     name = _BY_CHARACTER.get(given, given) if given else _guess_dialect(path, head, options, expected)
     if name not in DIALECTS:
         raise InputError(f"{options.delimiter_option} {given}: choose from {', '.join(DIALECTS)}.")
+    if head and f"{DIALECTS[name].delimiter} " in head[0]:  # As in `text, label`: the spaces are layout.
+        options = replace(options, keep_indent=False)
     if name == "tab" and not options.delimiter:
         rows = _tsv_rows(path, lines, options)
     else:
@@ -123,9 +125,10 @@ def _rows(
     """`skipped` lines came before these."""
     number = 0
     try:
-        for number, cells in _parse(lines, dialect):
+        for number, cells in _parse(lines, dialect, options.keep_indent):
             is_one_empty_cell = dialect.quoted and cells == [""]  # It was saved as two quotes.
-            yield Row(skipped + number, TextCells(cells) if is_one_empty_cell else trimmed(cells))
+            kept = TextCells(cells) if is_one_empty_cell else trimmed(cells, options.keep_indent)
+            yield Row(skipped + number, kept)
     except csv.Error as error:
         raise InputError(
             f"{path}, line {skipped + number + 1} or soon after: {error}. Check its quotes. If they are part "
@@ -133,7 +136,7 @@ def _rows(
         ) from error
 
 
-def _parse(lines: Iterable[str], dialect: Dialect) -> Iterator[tuple[int, Cells]]:
+def _parse(lines: Iterable[str], dialect: Dialect, keep_indent: bool = False) -> Iterator[tuple[int, Cells]]:
     """The number of each row's first line, and its cells."""
     if not dialect.quoted:
         for number, line in enumerate(lines, 1):
@@ -141,7 +144,9 @@ def _parse(lines: Iterable[str], dialect: Dialect) -> Iterator[tuple[int, Cells]
         return
     assert dialect.delimiter
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
-    reader = csv.reader(_with_ends(lines), delimiter=dialect.delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        _with_ends(lines), delimiter=dialect.delimiter, skipinitialspace=not keep_indent, strict=True
+    )
     number = 1
     for cells in reader:
         yield number, cells
@@ -169,7 +174,7 @@ def _tsv_rows(path: Path, lines: Iterator[str], options: TableOptions) -> Iterat
             del ahead  # It would hold on to every line that `rest` reads.
             yield from _rows(path, rest, DIALECTS[name], options, skipped=number)
             return
-        yield Row(number + 1, trimmed(line.split("\t")))
+        yield Row(number + 1, trimmed(line.split("\t"), options.keep_indent))
 
 
 def _is_quoted_tsv(path: Path, lines: Iterator[str], skipped: int, options: TableOptions) -> bool:

@@ -14,6 +14,7 @@ from kg.table.contents import (
     TableOptions,
     TextCells,
     commonest_width,
+    trimmed,
 )
 
 MOST_TITLE_ROWS = 5
@@ -61,7 +62,7 @@ def table_of_rows(
     """The table that rows of text make. The rows are `trimmed`, so a blank one has no cells."""
     remaining = iter(rows)
     head = list(islice(remaining, SAMPLE_ROWS))
-    columns, first = find_header([row.cells for row in head], options.header, expected)
+    columns, first = find_header([trimmed(row.cells) for row in head], options.header, expected)
     below = [row.cells for row in head[first:] if row.cells]
     data = chain(head[first:], remaining)
     if (len(columns) or commonest_width(below)) > 1:

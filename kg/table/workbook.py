@@ -16,7 +16,7 @@ def read(path: Path, options: TableOptions, expected: Expectation) -> Table:
     """The one sheet that holds anything, or else the one sheet that has a known header."""
     tables = {
         name: table_of_rows(path, f"the sheet '{name}'", "row", rows, options, expected)
-        for name, rows in _sheets(path).items()
+        for name, rows in _sheets(path, options.keep_indent).items()
         if any(row.cells for row in rows)
     }
     candidates = [table for table in tables.values() if table.columns or len(tables) == 1]
@@ -30,7 +30,7 @@ def read(path: Path, options: TableOptions, expected: Expectation) -> Table:
     return candidates[0]
 
 
-def _sheets(path: Path) -> dict[str, list[Row]]:
+def _sheets(path: Path, keep_indent: bool) -> dict[str, list[Row]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -42,7 +42,7 @@ def _sheets(path: Path) -> dict[str, list[Row]]:
     # A sheet starts at its first cell that holds anything.
     return {
         name: [
-            Row(number, trimmed(map(_cell, values)))
+            Row(number, trimmed(map(_cell, values), keep_indent))
             for number, values in enumerate(sheet.to_python(), (sheet.start or (0, 0))[0] + 1)
         ]
         for name, sheet in sheets.items()
@@ -51,4 +51,6 @@ def _sheets(path: Path) -> dict[str, list[Row]]:
 
 def _cell(value: Any) -> str:
     """A workbook stores every number as a float, and shows 7.0 as 7."""
+    if isinstance(value, str):
+        return value
     return as_text(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -10,11 +10,15 @@ from ernie_kit.corpus.columns import Columns
 from ernie_kit.corpus.records import Record
 from ernie_kit.downstream.files.options import FileOptions
 from ernie_kit.downstream.files.tags import is_tag, standard_tags
+from kg.characters import HAN_CLASS
 from kg.errors import InputError
 from kg.table import Row
 from kg.table.contents import SAMPLE_ROWS, Cells, commonest_width, report_reading, shortened
 
 _HEADER_WORDS = {"text": "words?|tokens?|form|char|字|词|text", "label": "ner|ner_?tags?|labels?|tags?|标签"}
+_SENTENCE_ID = re.compile(r"sent(ence)?[ _]?(id|idx|index|no|num|#)|句子?编号", re.IGNORECASE)
+_RUNNING_TEXT = re.compile(rf"\S+ \S+ \S|[{HAN_CLASS}]{{8}}")
+_LONE_TOKEN = re.compile(rf"[^\s{HAN_CLASS}]{{1,30}}|\S")
 _COMMENT = re.compile(r"#\s*[\w. ]+ = |#\s*new(doc|par)\b|-DOCSTART-")
 _QUOTED = re.compile(r'"([^"]*""(?:[^"]|"")*)"')
 _PHRASE_TAGS = frozenset({"B-NP", "I-NP"})
@@ -44,7 +48,30 @@ def _cells(line: str) -> Cells:
 
 
 def has_a_token_a_row(sample: Sequence[Cells]) -> bool:
-    return bool(_tag_columns(sample))
+    """A table of texts may have a column that looks like tags, such as blood groups."""
+    if not (tag_columns := _tag_columns(sample)):
+        return False
+    before_tags = (cells[tag_columns[0] - 1 : tag_columns[0]] for cells in sample)
+    return 2 * sum(any(map(_RUNNING_TEXT.search, cells)) for cells in before_tags) < len(sample)
+
+
+def has_bare_tokens(lines: Sequence[str]) -> bool:
+    """Whether each line is a token with no tag, and blank lines part sentences of several."""
+    sentences = [block.split("\n") for block in re.split(r"\n{2,}", "\n".join(map(str.strip, lines)).strip())]
+    tokens = list(chain.from_iterable(sentences))
+    return 1 < len(sentences) <= len(tokens) / 3 and all(map(_LONE_TOKEN.fullmatch, tokens))
+
+
+def names_bare_tokens(header: Cells, sample: Sequence[Cells]) -> bool:
+    """Whether a table with no tags has a column of tokens, and one of the sentences' ids."""
+    ids = next((index for index, name in enumerate(header) if _SENTENCE_ID.fullmatch(name)), None)
+    has_tokens = any(re.fullmatch("words?|tokens?", name, re.IGNORECASE) for name in header)
+    return has_tokens and ids is not None and 2 * len({cells[ids] for cells in sample}) <= len(sample)
+
+
+def tagged_outside(rows: Iterable[Row]) -> Iterator[Row]:
+    """Rows of tokens to predict on, in the form of a training file's."""
+    return (Row(number, [*cells, "O"]) for number, cells in rows)
 
 
 def _tag_columns(sample: Sequence[Cells]) -> list[int]:
@@ -92,6 +119,9 @@ class TokenRows:
         leading = self._leading_columns(sample)
         self._token = named["text"] if "text" in named and named["text"] not in leading else len(leading)
         self._sentence_ids = [index for index in leading if index != self._token and leading[index]]
+        named_ids = [index for index, name in enumerate(header) if _SENTENCE_ID.fullmatch(name)]
+        self._sentence_ids = sorted({*self._sentence_ids, *named_ids})
+        self._gaps_end_sentences = not named_ids
         self._counters = [index for index in leading if index != self._token and not leading[index]]
 
     def records(self) -> Iterator[Record]:
@@ -164,7 +194,8 @@ class TokenRows:
             ids = own_ids if any(own_ids) else ids
             counts = [(_cell(previous, index), _cell(row, index)) for index in self._counters]
             restarts = any(a.isdecimal() and b.isdecimal() and int(b) <= int(a) for a, b in counts)
-            if row.number != previous.number + 1 or has_new_id or restarts:
+            follows_gap = self._gaps_end_sentences and row.number != previous.number + 1
+            if position == 0 or follows_gap or has_new_id or restarts:
                 yield position
 
 

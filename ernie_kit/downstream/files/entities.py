@@ -1,7 +1,7 @@
 """A row's entities, under the field names of the various tools."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ernie_kit.corpus.records import Record, structured
@@ -9,8 +9,10 @@ from ernie_kit.downstream.files.offsets import StatedSpan
 
 START_KEYS = ("start", "start_offset", "start_idx", "startOffset", "start_char", "start_pos", "begin")
 END_KEYS = ("end", "end_offset", "end_idx", "endOffset", "end_char", "end_pos")
-LABEL_KEYS = ("label", "labels", "type", "entity_type", "entity_group", "tag", "category")
+LABEL_KEYS = ("label", "labels", "type", "entity_type", "label_type", "entity_group", "tag", "category")
 TEXT_KEYS = ("text", "word", "mention")
+NAME_KEYS = ("entity", "name", "value")
+"""Some files keep a span's text under these, and others an id or a standard name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,8 @@ class StatedEntity:
 
 def read_entities(record: Record, role: str) -> list[StatedEntity]:
     given = structured(record[role])
+    if isinstance(given, dict) and isinstance(given.get("entities"), list):  # spaCy's annotations
+        return [_entity(record, item) for item in given["entities"]]
     if isinstance(given, dict):
         return list(_cluener_entities(record, given))
     return [] if given == "" else [_entity(record, item) for item in record.items(role)]
@@ -42,12 +46,22 @@ def _entity(record: Record, item: Any) -> StatedEntity:
             # CBLUE keeps the text under `entity`, where others keep an id.
             own_text = item.get("entity") if "start_idx" in item else _first(item, TEXT_KEYS)
             span = StatedSpan.of(record, _first(item, START_KEYS), _first(item, END_KEYS), own_text)
+            if span.text is None:
+                span = replace(span, text=_name_in_text(record, item, span))
             label = _first(item, LABEL_KEYS)
             if isinstance(label, list) and len(label) > 1:
                 raise record.error(f"{item!r} has several labels, and an entity can have only one")
             name = str(label[0] if isinstance(label, list) else label)
             return StatedEntity(span, name, item.get("id"), tuple(item.get("concepts", ())))
     raise record.error(f'{item!r} is not an entity. Give {{"start": …, "end": …, "label": …}}')
+
+
+def _name_in_text(record: Record, item: Mapping[str, Any], span: StatedSpan) -> str | None:
+    """A name that the text has at the span, give or take a character."""
+    around = str(record.fields.get("text"))[max(span.start - 1, 0) : span.end + 1]
+    size = span.end - span.start
+    names = (item[key] for key in NAME_KEYS if isinstance(item.get(key), str))
+    return next((name for name in names if name in around and len(name) >= size), None)
 
 
 def _cluener_entities(record: Record, given: Mapping[str, Any]) -> Iterator[StatedEntity]:

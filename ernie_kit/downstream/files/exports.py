@@ -7,7 +7,7 @@ any other form is passed on as it is.
 from collections.abc import Iterator
 from typing import Any
 
-from ernie_kit.corpus.records import Placed
+from ernie_kit.corpus.records import Placed, structured
 from kg.errors import InputError
 
 
@@ -15,12 +15,11 @@ def labelled_rows(place: str, value: Any) -> Iterator[Placed]:
     """Label Studio's two exports, Prodigy's and spaCy's, and rows under a `data` key."""
     match value:
         case {"data": dict(data), "annotations": list(annotations)}:
-            only_text = {"text": next(iter(data.values()))} if len(data) == 1 else {}
+            is_one_text = len(data) == 1 and data.keys().isdisjoint({"query", "question", "问题"})
+            only_text = {"text": next(iter(data.values()))} if is_one_text else {}
             yield place, {"id": value.get("id")} | only_text | data | _label_studio_fields(place, annotations)
         case {"annotator": _, "id": _}:
-            # The short export names the spans' field as the project does, and drops it if nothing was marked.
-            spans = [own for own in value.values() if _is_list_of_objects(own) and own and "start" in own[0]]
-            yield place, {"entities": [span for own in spans for span in own]} | value
+            yield place, _short_export_fields(value)
         case {"_input_hash": _, "answer": "reject" | "ignore"}:
             return
         case {"_input_hash": _}:
@@ -30,11 +29,27 @@ def labelled_rows(place: str, value: Any) -> Iterator[Placed]:
             )
         case [str(text), {"entities": list(entities)}]:
             yield place, {"text": text, "entities": entities}
+        case {"classes": list(), "annotations": list(rows)}:
+            for number, row in enumerate(rows, 1):
+                yield from labelled_rows(f"{place}, item {number}", row) if row else ()
         case {"data": [dict(), *_] as rows} if "text" not in value:
             for number, row in enumerate(rows, 1):
                 yield from labelled_rows(f"{place}, item {number}", row)
         case _:
             yield place, value
+
+
+def _short_export_fields(row: dict[str, Any]) -> dict[str, Any]:
+    """Label Studio's minimal JSON and its CSV name each field as the project does, and may leave it out."""
+    fields: dict[str, Any] = {"entities": []} | row
+    spans = []
+    for name, cell in row.items():
+        match structured(cell):
+            case [{"start": _}, *_] as own:
+                spans += own
+            case {"choices": list(choices)}:
+                fields[name] = choices
+    return fields | {"entities": spans} if spans else fields
 
 
 def _label_studio_fields(place: str, annotations: list[Any]) -> dict[str, Any]:

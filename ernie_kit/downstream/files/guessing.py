@@ -20,6 +20,7 @@ FLAG = "label "
 
 _ID = re.compile(r"(?=.*\d)[!-~]+|[a-f-]{16,}")
 _WORD = re.compile(f"[{HAN_CLASS}]{{1,3}}|[^\\s{HAN_CLASS}]+")
+_NAME = re.compile(r"[^\W\d][\w ]*")
 _PROSE = re.compile(f"\\S \\S|[{HAN_CLASS}]")
 _FLAGS = frozenset({"0", "1", "0.0", "1.0", "true", "false"})
 
@@ -95,16 +96,28 @@ class Column:
 
 
 def may_be_header(rows: Sequence[Sequence[str]]) -> bool:
-    """Whether the first row has a label that no other row has, in a column where every other label recurs."""
+    """Whether the first row is a few words, which are unlike the cells below them."""
     first, *below = rows
-    if len(first) < 2 or any(len(_WORD.findall(cell)) > 3 for cell in first):
+    if any(len(_WORD.findall(cell)) > 3 for cell in first):
         return False
-    for index, cell in enumerate(first):
-        counts = Counter(row[index] for row in below if index < len(row))
-        is_closed_set = bool(counts) and counts.total() >= 2 * len(counts)
-        if is_closed_set and cell not in counts and not NUMBER.fullmatch(cell) and min(counts.values()) > 1:
-            return True
-    return False
+    columns = [Counter(row[index] for row in below if index < len(row)) for index in range(len(first))]
+    if len(first) > 1 and any(map(_is_lone_label, first, columns)):
+        return True
+    are_names = all(
+        _NAME.fullmatch(cell) and cell not in column for cell, column in zip(first, columns, strict=True)
+    )
+    return are_names and any(map(_is_far_shorter, first, columns))
+
+
+def _is_lone_label(cell: str, column: Counter[str]) -> bool:
+    """No other row has it, though every other label recurs."""
+    is_closed_set = bool(column) and min(column.values()) > 1
+    return is_closed_set and cell not in column and not NUMBER.fullmatch(cell)
+
+
+def _is_far_shorter(cell: str, column: Counter[str]) -> bool:
+    lengths = [len(text) for text in column if text]
+    return len(lengths) >= 5 and 2 * len(cell) < median(lengths)
 
 
 def classification_roles(
@@ -180,16 +193,22 @@ def generation_roles(found: Mapping[str, str], columns: list[Column], labelled: 
 
 
 def question_roles(found: Mapping[str, str], columns: list[Column]) -> dict[str, str]:
-    """The passage is the longer of the first two columns, and the question is the other."""
+    """The passage is the longest column. The answer is in the passage, as the question is not."""
     roles, columns = _take_ids(found, columns, keep=0)
-    texts = [role for role in ("pair", "text") if role not in found]
+    columns = [column for column in columns if column.name.lower() != "title"]  # It is SQuAD's article.
+    texts = [role for role in ("text", "pair") if role not in found]
     missing = texts + [role for role in ("label", "start") if role not in found]
     if not len(texts) <= len(columns) <= len(missing):
         raise Ambiguous(
             "which columns are the passage, the question and the answer. "
             "Name them with --text-column, --pair-column and --label-column"
         )
-    columns[: len(texts)] = sorted(columns[: len(texts)], key=lambda column: column.length)
+    if "text" in texts:
+        passage = max(columns, key=lambda column: column.length)
+        others = [column for column in columns if column is not passage]
+        if "pair" in texts:
+            others[:2] = sorted(others[:2], key=lambda c: sum(map(str.__contains__, passage.cells, c.cells)))
+        columns = [passage, *others]
     return roles | {role: column.name for role, column in zip(missing, columns, strict=False)}
 
 

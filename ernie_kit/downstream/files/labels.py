@@ -23,6 +23,7 @@ SEPARATORS = (r"\|", "[;；]", "[,，、]", "#+")
 _NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?")  # 007 is a name.
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?")
 _NEVER_A_CLASS = re.compile(r"nan|null|#n/a|<na>|\\n", re.IGNORECASE)
+_PRINTED_NAMES = re.compile(r"""set\(\)|[({](['"].*['"],?)?[)}]""")
 _SETTLE = "Say which with --set kind="
 
 
@@ -80,7 +81,7 @@ class LabelColumn:
         """Each row's list, if the file's labels are lists. Text is a list only if every cell spells one."""
         cells = {value for value in self.values if isinstance(value, str) and value}
         are_lists = any(isinstance(value, list) for value in self.values)
-        parsed = {cell: _spelt_list(cell) for cell in cells if cell not in self.known and cell[0] == "["}
+        parsed = {cell: _spelt_list(cell) for cell in cells if cell not in self.known}
         spelt = {cell: items for cell, items in parsed.items() if items is not None}
         if not are_lists:
             if not cells or len(spelt) < len(cells) or (self.kind != "multi" and _are_bins(spelt.values())):
@@ -207,10 +208,13 @@ class LabelColumn:
 
 
 def _spelt_list(cell: str) -> list[Any] | None:
-    """`['a', 'b']`, `[1 0 1]` or `[a, b]`."""
+    """`['a', 'b']`, `[1 0 1]` or `[a, b]`; or a tuple or a set of names, as Python prints it."""
+    if match := _PRINTED_NAMES.fullmatch(cell):
+        cell = f"[{match[1] or ''}]"
     if isinstance(items := structured(cell), list):
         return items
-    return [item.strip() for item in cell[1:-1].split(",")] if cell.endswith("]") else None
+    is_bare = cell[0] + cell[-1] == "[]" and not match
+    return [item.strip() for item in cell[1:-1].split(",")] if is_bare else None
 
 
 def _are_bins(rows: Collection[list[Any]]) -> bool:

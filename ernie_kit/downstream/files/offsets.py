@@ -49,7 +49,7 @@ class Convention:
     def locate(self, row: StatedRow) -> list[Span | None]:
         """Each span in characters, with the end exclusive. None is a span that the text does not have."""
         edges: dict[int, int] | None = None
-        if self.units and not row.text.isascii():
+        if self.units and ("\n" in row.text or not row.text.isascii()):
             counted = accumulate(map(self.units, row.text), initial=0)
             edges = {offset: character for character, offset in enumerate(counted)}
         spans: list[Span | None] = []
@@ -69,6 +69,7 @@ CONVENTIONS = {
         "UTF-16 units, as in JavaScript", units=lambda character: 1 + (character > "\uffff")
     ),
     "bytes": Convention("UTF-8 bytes", units=lambda character: len(character.encode())),
+    "crlf": Convention("a line break as two characters", units=lambda character: 1 + (character == "\n")),
     "from-one": Convention("characters from 1, the end inclusive", start_shift=-1),
 }
 USUAL = "characters"
@@ -129,12 +130,16 @@ def _choose_convention(rows: Sequence[StatedRow]) -> str:
 
 def _has_its_text(row: StatedRow, stated: StatedSpan, span: Span) -> bool:
     """Exports often change a span's white space and capitals. Label Studio writes a line break as `\\n`."""
-    return stated.text is None or _plain(stated.text) == _plain(row.text[slice(*span)])
+    return stated.text is None or plain(stated.text) == plain(row.text[slice(*span)])
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return "".join(text.replace("\\n", " ").split()).casefold()
 
 
 def _has_whole_words(row: StatedRow, stated: StatedSpan, span: Span) -> bool:
-    return not any(_INSIDE_A_WORD.fullmatch(row.text[max(edge - 1, 0) : edge + 1]) for edge in span)
+    return not cuts_a_word(row.text, span)
+
+
+def cuts_a_word(text: str, span: Span) -> bool:
+    return any(_INSIDE_A_WORD.fullmatch(text[max(edge - 1, 0) : edge + 1]) for edge in span)

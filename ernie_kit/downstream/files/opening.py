@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ernie_kit.corpus.columns import Columns
-from ernie_kit.downstream.files import conll, standoff
+from ernie_kit.downstream.files import conll, fasttext, standoff
 from ernie_kit.downstream.files.guessing import may_be_header
 from ernie_kit.downstream.files.options import FileOptions
 from kg.errors import InputError
@@ -31,9 +31,13 @@ def open_task_file(
         head, lines = peek(read_lines(path, options.encoding, json_values.LONGEST_LINE))
         if standoff.is_pubtator(head):
             return standoff.read_pubtator(path, lines)
+        if not options.delimiter and fasttext.is_fasttext(head):
+            return fasttext.read_fasttext(path, lines)
         if not (options.delimiter or format_suffix(path) == ".csv" or json_values.is_json(path, head)):
             if takes_tokens and conll.has_a_token_a_row([row.cells for row in conll.split_lines(head)]):
                 return conll.TokenRows(path, conll.split_lines(lines), [], options)
+            if takes_tokens and not labelled and conll.has_bare_tokens(head):
+                return conll.TokenRows(path, conll.tagged_outside(conll.split_lines(lines)), [], options)
             if not labelled and _is_a_text_a_line(path, head, options):
                 options = replace(options, delimiter="none", header=bool(options.header))
 
@@ -43,10 +47,12 @@ def open_task_file(
         return table
     if takes_tokens and conll.has_a_token_a_row(table.sample):
         return conll.TokenRows(path, table.rows(), table.columns, options)
+    if takes_tokens and not labelled and conll.names_bare_tokens(table.columns, table.sample):
+        return conll.TokenRows(path, conll.tagged_outside(table.rows()), [*table.columns, "tag"], options)
     if options.header is None and not table.columns and table.sample and may_be_header(table.sample):
         raise InputError(
-            f"{path}: the first row, {', '.join(table.sample[0])}, may be a header, or a row with a label of "
-            "its own. Say which with --header or --no-header."
+            f"{path}: the first row, {', '.join(table.sample[0])}, may be a header, or a row of data. "
+            "Say which with --header or --no-header."
         )
     return table
 

@@ -39,6 +39,11 @@ class Classify(Task):
         "links": LINKS,
         "question": "query|问题",
     }
+    rivals: ClassVar = {
+        "text": "title|body|abstract|description|summary",
+        "label": "class|category|target|polarity|sentiment|score|intent|rating|stars|stance|emotion|topic"
+        "|.{0,4}(类别|分类|情感|意图|倾向)|.{1,4}标签",
+    }
     architecture = "ForSequenceClassification", "classifier"
     parts = ("pooler",)
     label_kind: ClassVar[str | None] = None
@@ -75,7 +80,8 @@ class Classify(Task):
                 f"the model was trained on {'pairs of texts' if self.spec.pair else 'single texts'}"
             )
         links = links_of(record, text)
-        return Example(record.place, text, pair, links=links, gold=_label(record), id=record.fields.get("id"))
+        gold = _label(record, self.spec.labels)
+        return Example(record.place, text, pair, links=links, gold=gold, id=record.fields.get("id"))
 
     def needs_guess(self, found: Collection[str], labelled: bool) -> bool:
         texts = sum(role in found for role in ("question", "text", "pair"))
@@ -175,12 +181,13 @@ class Classify(Task):
         return int(self.spec.labels[index]) if self.spec.numbers else self.spec.labels[index]
 
 
-def _label(record: Record) -> Any:
+def _label(record: Record, known: Collection[str]) -> Any:
     """The row's label as its file holds it. Columns of 0s and 1s give a list of their names."""
     flags = {role.removeprefix(FLAG): value for role, value in record.fields.items() if role.startswith(FLAG)}
     if flags:
         return [label for label, value in flags.items() if str(value).lower() in ("1", "1.0", "true")]
-    return record.fields.get("label")
+    label = record.fields.get("label")
+    return label.strip() if isinstance(label, str) and label not in known else label
 
 
 def _as_list(gold: Any) -> list[Any]:

@@ -19,7 +19,7 @@ PAIR = "text_?b|text_pair|sentence_?b|hypothesis|" + _FIRST.replace("1", "2")
 TOKENS = "tokens?|words"
 LABEL = (
     "labels?|class|category|target|polarity|gold_label|sentiment|score|y|标签|类别|intent|分类|情感|意图"
-    "|.{1,4}标签|.{1,4}类别|.{1,4}倾向"
+    "|.{1,4}标签|.{1,4}类别|.{1,4}倾向|label_id|class_id|category_id"
 )
 LINKS = "links|mentions"
 

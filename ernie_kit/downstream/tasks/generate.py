@@ -32,9 +32,14 @@ class Generate(Task):
 
     columns: ClassVar = {
         "text": "source|src|input|source_text|src_text|input_text|text"
-        "|article|document|content|abstract|摘要|正文",
-        "label": "target|tgt|output|target_text|tgt_text|output_text|summary|highlights|title|headline|标题",
+        "|article|document|content|abstract|摘要|正文|instruction|prompt|question|问题",
+        "label": "target|tgt|output|target_text|tgt_text|output_text|summary|highlights|title|headline|标题"
+        "|response|completion|answer|答案",
         "links": LINKS,
+    }
+    rivals: ClassVar = {
+        "text": "instruction|input|prompt|question|text|document|article|content|context|passage",
+        "label": "title|headline|abstract|response|completion|answer",
     }
     metric = "rouge_l"
     architecture = "ForMaskedLM", ""

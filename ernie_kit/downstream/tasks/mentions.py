@@ -12,7 +12,8 @@ from ernie_kit.corpus.records import Placed, Record, structured
 from ernie_kit.downstream import metrics
 from ernie_kit.downstream.files.entity_pairs import read_entity_pairs
 from ernie_kit.downstream.files.exports import relation_rows
-from ernie_kit.downstream.files.offsets import StatedRow, StatedSpan, locate_spans
+from ernie_kit.downstream.files.labels import number_of
+from ernie_kit.downstream.files.offsets import StatedRow, StatedSpan, cuts_a_word, locate_spans, plain
 from ernie_kit.downstream.files.options import FileOptions
 from ernie_kit.downstream.reading import Text, Tokens, special
 from ernie_kit.downstream.tasks.classify import FIRST, Classify
@@ -39,6 +40,8 @@ class Marked(Classify):
     markers: str
     """The released code's, and then others for a vocabulary that lacks them."""
     takes_word_attention = False
+    has_offsets = True
+    rivals: ClassVar = {}
 
     def needs_guess(self, found: Collection[str], labelled: bool) -> bool:
         return False
@@ -123,14 +126,16 @@ class Typing(Marked):
 class Relation(Marked):
     columns: ClassVar = {
         "text": "text|sent|sentence",
-        "head": "h|subj|subject",
-        "tail": "t|obj|object",
+        "head": "h|subj|subject|head_entity|entity_?1|e1|头实体|实体1",
+        "tail": "t|obj|object|tail_entity|entity_?2|e2|尾实体|实体2",
         "label": "relation|label",
         "tokens": TOKENS,
         "both": "ents",
         "links": "ann|links",
         "entities": "entities",
         "relations": "relations",
+        "head start": "head_offset|head_start",
+        "tail start": "tail_offset|tail_start",
     }
     markers = "#$@*&"
     label_kind = "single"
@@ -168,8 +173,7 @@ class Relation(Marked):
         spans, entities, counts_tokens = zip(*(_mention(record, own) for own in given), strict=True)
         if words is None or not all(counts_tokens):
             return StatedExample(example, spans, entities)
-        edges = (checked_span(record, span.start, span.end, len(words), "tokens") for span in spans)
-        example.marked = tuple((words[start][0], words[end - 1][1]) for start, end in edges)
+        example.marked = tuple(_in_characters(record, span, text, words) for span in spans)
         return StatedExample(example, (), entities)
 
     def score(self, examples: Sequence[Example], predictions: Sequence[Prediction]) -> dict[str, float]:
@@ -183,12 +187,31 @@ class Relation(Marked):
 
 def _find_apart(record: Record, text: str, head: str, tail: str) -> list[Span]:
     """The first occurrences that do not overlap, if there are such: `张三` need not be inside `张三丰`."""
-    heads, tails = ([found.span() for found in re.finditer(re.escape(name), text)] for name in (head, tail))
+    heads = _occurrences(head, text, number_of(record.fields.get("head start")))
+    tails = _occurrences(tail, text, number_of(record.fields.get("tail start")))
     if not heads or not tails:
         raise record.error(f"{tail if heads else head!r} is not in its text")
     return list(
         next(((a, b) for a in heads for b in tails if a[1] <= b[0] or b[1] <= a[0]), (heads[0], tails[0]))
     )
+
+
+def _occurrences(name: str, text: str, start: float | None) -> list[Span]:
+    """The one nearest to a stated `start`. Otherwise whole words come first: `India` before `Indiana`."""
+    spans = [found.span() for found in re.finditer(re.escape(name), text)]
+    if start is not None:
+        return sorted(spans, key=lambda span: abs(span[0] - start))[:1]
+    return sorted(spans, key=lambda span: cuts_a_word(text, span))
+
+
+def _in_characters(record: Record, span: StatedSpan, text: str, words: Sequence[Span]) -> Span:
+    """The span counts tokens. Its end is exclusive, unless its own text has the next token too."""
+    if span.text and 0 <= span.start <= span.end < len(words):
+        inclusive = words[span.start][0], words[span.end][1]
+        if plain(text[slice(*inclusive)]) == plain(span.text):
+            return inclusive
+    start, end = checked_span(record, span.start, span.end, len(words), "tokens")
+    return words[start][0], words[end - 1][1]
 
 
 def _mention(record: Record, given: Any) -> tuple[StatedSpan, Any, bool]:

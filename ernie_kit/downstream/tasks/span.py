@@ -13,6 +13,7 @@ from ernie_kit.corpus.records import Placed, Record, RecordReader, structured
 from ernie_kit.downstream import metrics
 from ernie_kit.downstream.files.exports import question_rows
 from ernie_kit.downstream.files.guessing import Column, question_roles
+from ernie_kit.downstream.files.labels import number_of
 from ernie_kit.downstream.files.options import FileOptions
 from ernie_kit.downstream.tasks.examples import LINKS, Example, links_of, text_of
 from ernie_kit.downstream.tasks.task import HEAD, Logits, Prediction, Row, Task, TaskFile
@@ -32,9 +33,9 @@ class Span(Task):
     columns: ClassVar = {
         "pair": "question|query|问题|query_text|question_text",
         "text": "context|passage|text|paragraph|文章|段落",
-        "label": "answers?|答案|answer_text",
+        "label": "answers?|答案|answers?[._]text",
         "links": LINKS,
-        "start": "answer_start",
+        "start": r"answer_start|answers\.answer_start",
     }
     metric = "f1"
     architecture = "ForQuestionAnswering", "qa_outputs"
@@ -57,14 +58,17 @@ class Span(Task):
         given = record.fields.get("label")
         if isinstance(given, str) and given not in text:  # A table's cell may spell a list or a dict.
             given = structured(given)
+        start = structured(record.fields.get("start"))
+        if isinstance(given, list) and isinstance(start, list):
+            given = {"text": given, "answer_start": start}
         if isinstance(given, dict) and isinstance(given.get("text"), list):
             starts = given.get("answer_start")
             starts = starts if isinstance(starts, list) else [starts or 0] * len(given["text"])
             given = [
                 {"text": own, "answer_start": at} for own, at in zip(given["text"], starts, strict=False)
             ]
-        elif isinstance(given, str) and str(record.fields.get("start")).isdecimal():
-            given = {"text": given, "answer_start": int(record["start"])}
+        elif isinstance(given, str | int) and (offset := number_of(start)) is not None:
+            given = {"text": given, "answer_start": int(offset)}  # pandas writes 29.0 beside an empty cell.
         answers = (
             None
             if given is None

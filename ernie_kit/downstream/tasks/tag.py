@@ -47,6 +47,7 @@ class Tag(Task):
     architecture = "ForTokenClassification", "classifier"
     characters = True
     takes_tokens = True
+    has_offsets = True
 
     def needs_guess(self, found: Collection[str], labelled: bool) -> bool:
         lacks_entities = labelled and "label" not in found and "links" not in found

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
@@ -75,6 +75,10 @@ class Task(ABC):
     takes_word_attention = True
     takes_tokens = False
     """Whether its file may have a token a row."""
+    has_offsets = False
+    """Whether its rows count the characters of their texts."""
+    rivals: ClassVar[dict[str, str]] = {}
+    """For a role, names of columns of which none is preferred. A training file with two is refused."""
 
     def __init__(self, spec: Spec, reader: Reader | None = None) -> None:
         """Without a `reader` it can only read and check files."""
@@ -92,12 +96,16 @@ class Task(ABC):
 
     def read_file(self, path: Path, options: FileOptions, labelled: bool = True) -> TaskFile:
         columns = Columns(self.columns, options.columns, self.spec.columns)
+        options = replace(options, keep_indent=self.has_offsets)
         source = open_task_file(path, columns, options, labelled=labelled, takes_tokens=self.takes_tokens)
         if isinstance(source, TokenRows):
             file = self._examples(source.records(), options, labelled)
             source.report(len(file.examples), *file.notes)
             return file
         reader = RecordReader(source, columns, self.unnest)
+        if labelled and not self.spec.labels:
+            for role, pattern in self.rivals.items():
+                columns.require_no_rival(role, pattern, reader.names, path)
         guessed = self._guess_roles(reader, labelled)
         file = self._examples(reader, options, labelled)
         if not file.examples:
