@@ -19,7 +19,7 @@ from kg.errors import InputError
 _RUN_FILES = ("config.yaml", "metrics.jsonl", "checkpoints", "model", "report.html", "logs")
 _OUTPUTS = {
     "run": ("run.json", *_RUN_FILES, "forgetting.json"),
-    "fine-tuning run": ("run.json", *_RUN_FILES, "scores.json"),
+    "fine-tuning run": ("run.json", *_RUN_FILES, "scores.json", "training_rows.npy"),
     "store": ("store.json", "train", "validation", "tokenizer", "linker"),
     "comparison": ("results.json", "report.html"),
 }
