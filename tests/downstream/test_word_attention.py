@@ -64,7 +64,7 @@ def test_every_segmenters_words_join_back_into_the_text(name):
 def test_the_saved_model_carries_the_layer_and_never_loads_without_it(tune, rows, write, task):
     run = tune(task, segmenters=["jieba", "random"], epochs=40, dropout=0)
     model = ernie_kit.load(run.model)
-    scores = ernie_kit.evaluate(run.model, write("rows.jsonl", rows(task)))
+    scores = ernie_kit.evaluate(run.model, write("rows.jsonl", rows(task)), allow_overlap=True)
     assert scores[model.task.metric] == pytest.approx(run.scores[model.task.metric]) and scores["f1"] > 0.9
     assert model.task.spec.segmenters == ["jieba", "random"] and model.network.word_attention.mix != 0.5
     with pytest.raises(InputError, match=r"ernie_kit\.load"):
