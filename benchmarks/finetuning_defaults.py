@@ -26,14 +26,14 @@ import ernie_kit
 
 DATA = Path(os.environ["ERNIE_KIT_DATA"])
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-RATES = (5e-5, 1.5e-4, 4e-4)
+RATES = (5e-5, 1.5e-4)
 
 # Each set's batch sizes, epochs and seeds. Scores from few rows are noisy, so those sets have more seeds.
 GRIDS = {
-    "sst2-25": ((4, 16), (10, 40), 3),
+    "sst2-25": ((4, 16), (10, 40), 2),
     "sst2-250": ((4, 16), (4, 12), 2),
     "sst2-2500": ((16, 32), (3, 6), 1),
-    "sentences-25": ((2, 8), (10, 40), 3),
+    "sentences-25": ((2, 8), (10, 40), 2),
     "sentences-250": ((4, 16), (5, 15), 1),
     "sentences-2500": ((8, 32), (3, 6), 1),
     "abstracts-25": ((1, 4), (10, 25), 1),
@@ -102,10 +102,7 @@ def run(name: str, seed: int, settings: dict, out: Path) -> dict[str, float]:
         command = [Path(sys.executable).with_name("ernie-kit"), "finetune", task, "--model", MODEL]
         command += ["--train", files["train"], "--out", scratch / "run", "--seed", str(seed)]
         subprocess.run(command, check=True, capture_output=True)
-    scores = {
-        part: ernie_kit.evaluate(scratch / "run", files[part], precision="bf16")[metric]
-        for part in ("tuning", "dev")
-    }
+    scores = {part: ernie_kit.evaluate(scratch / "run", files[part])[metric] for part in ("tuning", "dev")}
     result.write_text(json.dumps(scores))
     shutil.rmtree(scratch)
     return scores
