@@ -1,5 +1,7 @@
 """Where to compute."""
 
+import os
+
 import torch
 
 from kg.errors import InputError
@@ -14,6 +16,15 @@ def has_native_bf16(device: torch.device) -> bool:
     if torch.version.hip:  # ROCm also gives a capability, but its numbers are not NVIDIA's.
         return bool(torch.cuda.get_device_properties(device).gcnArchName.startswith(_AMD_WITH_BF16))
     return torch.cuda.get_device_capability(device) >= (8, 0)
+
+
+def limit_cpu_caches() -> None:
+    """oneDNN keeps a plan for each of 1,024 shapes. Our steps differ in length, so that only fills memory.
+
+    It reads these variables at its first use.
+    """
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
 
 
 def choose_device(name: str | None) -> torch.device:

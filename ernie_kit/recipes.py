@@ -103,9 +103,23 @@ def _with_wishes(recipe: Recipe, asked: Mapping[str, Any]) -> Recipe:
     return recipe.model_copy(update={"objectives": objectives, "optional": optional})
 
 
+class _UniqueKeyLoader(yaml.SafeLoader):
+    """YAML forbids a repeated key, but PyYAML would keep only its last value."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats the key '{key.value}'.")
+            seen.add(str(key.value))
+        return node
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        values = yaml.safe_load("\n".join(read_lines(path, advice="Save it as UTF-8."))) or {}
+        text = "\n".join(read_lines(path, advice="Save it as UTF-8."))
+        values = yaml.load(text, _UniqueKeyLoader) or {}
     except RecursionError as error:
         raise InputError(f"{path} is nested too deeply.") from error
     except yaml.YAMLError as error:

@@ -26,7 +26,8 @@ Delimiter = Annotated[
 Offsets = Annotated[
     str | None,
     Option(
-        help="What spans count: characters, inclusive, utf-16, bytes or from-one.", show_default="by the file"
+        help="What spans count: characters, inclusive, utf-16, bytes, crlf or from-one.",
+        show_default="by the file",
     ),
 ]
 Device = Annotated[str | None, Option(help="cpu or cuda.", show_default="a GPU if there is one")]

@@ -9,8 +9,14 @@ import ernie_kit
 from ernie_kit.cli import options
 from ernie_kit.cli.display import describe, show
 from ernie_kit.cli.reporting import reported
+from kg.errors import InputError
 
 app = typer.Typer(help="Read, inspect, prune and embed a knowledge graph.", no_args_is_help=True)
+
+NamesSettings = Annotated[
+    list[str] | None,
+    Option("--set", help="How to read --names, such as corpus.names_columns=name,id.", metavar="KEY=VALUE"),
+]
 
 
 @app.command("import")
@@ -26,10 +32,12 @@ def import_(
     delimiter: options.GraphDelimiter = None,
     alias_relations: options.AliasRelations = None,
     type_relations: options.TypeRelations = None,
+    assignments: NamesSettings = None,
     as_json: options.Json = False,
 ) -> None:
     """Write any graph as plain tables of triples, names, titles, types and definitions."""
     reading = _reading(language, encoding, header, delimiter, alias_relations, type_relations)
+    reading |= _names_settings(assignments)
     _show_sizes(ernie_kit.import_graph(graph, out, names=names, titles=titles, **reading), as_json)
 
 
@@ -70,13 +78,12 @@ def prune(
     delimiter: options.GraphDelimiter = None,
     alias_relations: options.AliasRelations = None,
     type_relations: options.TypeRelations = None,
+    assignments: NamesSettings = None,
     as_json: options.Json = False,
 ) -> None:
     """Keep a graph's k-core, or the part around the entities that a corpus mentions."""
-    reading = _reading(language, encoding, header, delimiter, alias_relations, type_relations) | {
-        "names": names,
-        "titles": titles,
-    }
+    reading = _reading(language, encoding, header, delimiter, alias_relations, type_relations)
+    reading |= _names_settings(assignments) | {"names": names, "titles": titles}
     _show_sizes(
         ernie_kit.prune_graph(graph, out, core=core, corpus=corpus or (), hops=hops, **reading), as_json
     )
@@ -94,12 +101,12 @@ def neighbors(
     delimiter: options.GraphDelimiter = None,
     alias_relations: options.AliasRelations = None,
     type_relations: options.TypeRelations = None,
+    assignments: NamesSettings = None,
     as_json: options.Json = False,
 ) -> None:
     """Show an entity's triples."""
-    loaded = ernie_kit.load_graph(
-        graph, names=names, **_reading(language, encoding, header, delimiter, alias_relations, type_relations)
-    )
+    reading = _reading(language, encoding, header, delimiter, alias_relations, type_relations)
+    loaded = ernie_kit.load_graph(graph, names=names, **reading, **_names_settings(assignments))
     triples = ernie_kit.graph_neighbors(loaded, entity)
     named = (
         [f"{key} ({loaded.names[key][0]})" if key in loaded.names else key for key in row] for row in triples
@@ -173,6 +180,13 @@ def _reading(
         "alias_relations": alias_relations or (),
         "type_relations": type_relations or (),
     }
+
+
+def _names_settings(assignments: list[str] | None) -> dict[str, Any]:
+    settings = options.corpus_settings(assignments)
+    if others := [key for key in settings if not key.startswith("names_")]:
+        raise InputError(f"--set corpus.{others[0]}: this command takes only the keys corpus.names_*.")
+    return settings
 
 
 def _show_sizes(graph: Any, as_json: bool) -> None:

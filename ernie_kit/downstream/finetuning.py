@@ -45,6 +45,8 @@ from kg.manifest import reading
 from masking.spans import Flags
 
 SCORED_WITHOUT_DEV = 1000
+CPU_MICRO_BATCH_TOKENS = 1024
+"""A step of long rows is split into parts of this size, so that it fits in a laptop's memory."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,8 @@ def finetune(
     hashes = overlap.row_hashes(examples)
     seen = overlap.find_seen(checked, hashes if is_held_out else hashes[:0])
     if not run.is_started and not tuning.allow_overlap:
-        overlap.refuse_training_rows(seen, dev or "the held-out part", ", or leave out --dev")
+        option = "--dev" if dev else "dev_every"
+        overlap.refuse_training_rows(seen, dev or "the held-out part", f", or leave out {option}")
 
     settings = tuning.model_dump(exclude={"runtime", "allow_overlap"}) | {
         "task": task,
@@ -244,6 +247,8 @@ def _train(run: Run, tuning: Tuning, best: Best, rows: PackedRows, every_epoch: 
     if tuning.dropout is not None:
         network.encoder.dropouts = Dropouts(tuning.dropout, tuning.dropout)
     at_once = best.hardware.fit(network, runtime, 0.3 * best.task.causal, best.task.spec.max_length)
+    if best.hardware.is_cpu:
+        at_once = runtime.micro_batch_tokens or CPU_MICRO_BATCH_TOKENS
     loop = Loop(
         network=network,
         hardware=best.hardware,

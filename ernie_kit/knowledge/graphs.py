@@ -11,6 +11,7 @@ from typing import Any
 from ernie_kit.config import PathLike, Paths, parse_corpus_config
 from ernie_kit.corpus.readers import in_groups
 from ernie_kit.corpus.source import Source
+from ernie_kit.corpus.table_options import names_options, titles_options
 from ernie_kit.folders import claim
 from ernie_kit.knowledge.outputs import replacing_unedited
 from kg import structure
@@ -19,19 +20,22 @@ from kg.formats import plain, read_graph
 from kg.graph import Graph, Triple
 from kg.linking.usage import BATCH_CHARACTERS
 from kg.names import read_names_files
-from kg.table import TableOptions
 from kg.titles import read_titles
 
 
 def load_graph(
     graph: Any, *, names: Paths | None = None, titles: PathLike | None = None, **reading: Any
 ) -> Graph:
-    """The graph, with the names and titles of those files in place of its own."""
+    """The graph, with the names and titles of those files in place of its own.
+
+    `reading` may also hold the `corpus` keys that say how to read a names file, such as `names_columns`.
+    """
+    names_keys = {key: reading.pop(key) for key in list(reading) if key.startswith("names_")}
+    config = parse_corpus_config((), names_keys | {"encoding": reading.get("encoding")})
     loaded = read_graph(graph, **reading)
-    options = TableOptions(encoding=reading.get("encoding", "utf-8"))
     if names:
-        loaded = loaded.with_names(read_names_files(_paths(names), options))
-    return replace(loaded, titles=read_titles(Path(titles), options)) if titles else loaded
+        loaded = loaded.with_names(read_names_files(_paths(names), names_options(config)))
+    return replace(loaded, titles=read_titles(Path(titles), titles_options(config))) if titles else loaded
 
 
 def import_graph(graph: Any, out: PathLike, **reading: Any) -> Graph:

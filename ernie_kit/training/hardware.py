@@ -10,7 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from ernie_kit.config import RuntimeConfig
-from ernie_kit.devices import choose_device, has_native_bf16
+from ernie_kit.devices import choose_device, has_native_bf16, limit_cpu_caches
 from ernie_kit.model import kernels
 from ernie_kit.model.feed import to_device
 from ernie_kit.model.network import Network
@@ -32,6 +32,7 @@ class Hardware:
         if ranks.count > 1 and name in (None, "cuda") and torch.cuda.is_available():
             name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
         device = choose_device(name)
+        limit_cpu_caches()
         bf16 = has_native_bf16(device) if runtime.precision is None else runtime.precision == "bf16"
         return cls(device, bf16, bf16 and runtime.kernels and kernels.are_available(device), ranks)
 

@@ -90,3 +90,10 @@ def test_several_names_files_are_merged(cli, write, files):
     assert (
         json.loads(cli("kg", "import", *files, "--names", more, "--out", "g", "--json").stdout)["names"] == 4
     )
+
+
+def test_set_says_how_to_read_the_names_file(cli, write):
+    files = "--graph", write("graph.tsv", TRIPLES), "--names", write("names.tsv", "Oslo\tQ5\nParis\tQ1\n")
+    shown = cli("kg", "neighbors", "Oslo", *files, "--set", "corpus.names_columns=name,id").stdout
+    assert "Q5 (Oslo)  in  Q6" in shown
+    assert "only the keys" in cli("kg", "neighbors", "Q5", *files, "--set", "corpus.tags=true", code=1).output

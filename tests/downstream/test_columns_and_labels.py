@@ -170,3 +170,21 @@ def test_a_test_files_labels_are_read_as_the_models_are(write):
     assert [e.gold for e in read(labelled(write, ["a#b", "c, d"]), trained=several)] == [["a", "b"], ["c, d"]]
     assert read(labelled(write, ["1.0"]), trained={"labels": ["0", "1"]})[0].gold == "1"
     assert read(write("a.csv", "body,a,b,c\nx,0,1,1\ny,1,0,0\n"), trained=several)[0].gold == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "message", "kind"),
+    [
+        ([401.9, 250.01] * 6, "code of a class", "single"),
+        ([0, 1, 2] * 4 + [-1], "'-1' often marks", "single"),
+        (["neutral", "entailment"] * 6 + ["-"], "'-' often marks", "single"),
+        (["neg", "pos"] * 6 + ["neg."], "full stop", "single"),
+        ([["neg"], ["pos"]] * 6 + [[]], "line 13 has no label", "multi"),
+    ],
+)
+def test_a_label_that_may_be_a_code_or_a_gap_needs_the_kind(write, labels, message, kind):
+    lines = [json.dumps({"text": f"note {n}", "label": label}) + "\n" for n, label in enumerate(labels)]
+    path = write("a.jsonl", "".join(lines))
+    with pytest.raises(InputError, match=message):
+        read(path)
+    assert len(read(path, kind=kind)) == len(labels)

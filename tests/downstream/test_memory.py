@@ -10,6 +10,7 @@ from ernie_kit.downstream.reading import Reader
 from ernie_kit.downstream.settings import Spec
 from ernie_kit.downstream.tasks.catalogue import TASKS
 from ernie_kit.downstream.tasks.examples import Example
+from ernie_kit.training.batches import Batch
 
 
 @pytest.fixture
@@ -51,3 +52,16 @@ def test_long_texts_are_tokenized_a_few_at_a_time(tune, monkeypatch):
     )
     assert len(list(model.predict(["the Nile " * 10_000] * 7))) == 7
     assert sizes == [3, 3, 1]
+
+
+def test_a_step_of_long_rows_passes_through_a_cpu_in_small_parts(base, write, tmp_path, monkeypatch):
+    sizes = []
+    summed_losses = Batch.summed_losses
+    monkeypatch.setattr(
+        Batch, "summed_losses", lambda part, network: sizes.append(len(part)) or summed_losses(part, network)
+    )
+    train = write("long.tsv", "".join(f"note {n} {'the Nile ' * 40}\t{n % 2}\n" for n in range(64)))
+    settings = {"batch_size": 64, "epochs": 1, "max_length": 64, "overrides": {"runtime.device": "cpu"}}
+    ernie_kit.finetune("classify", base, train, tmp_path / "run", **settings)
+    assert sum(sizes) > 4000
+    assert max(sizes) < 1200

@@ -102,6 +102,11 @@ class LabelColumn:
         may_be_indexes = len(self.known) > 2 and all(row == [0, 1] for row in filled)
         if _are_flags(filled) and not may_be_indexes:
             lists = [row and [position for position, flag in enumerate(row) if flag] for row in lists]
+        elif not self.kind and [] in lists and _are_classes(filled):
+            raise InputError(
+                f"{self.place(lists.index([]))} has no label, and no row has more than one. If the row is "
+                "not labelled yet, delete it. If a row may have any number of labels, add --set kind=multi."
+            )
         for index, row in enumerate(lists):
             if any(isinstance(label, dict | list) or _is_fraction(label) for label in row or ()):
                 if self.kind == "regression" and len(row or ()) == 1:
@@ -137,6 +142,7 @@ class LabelColumn:
             any(float(cell) % 1 for cell in numbers)
             and 2 * sum(map(cells.__getitem__, numbers)) > cells.total()
         ):
+            self._refuse_codes(cells, numbers)
             return "regression"
         if all(map(_DECIMAL_COMMA.fullmatch, cells)) and (odd := [cell for cell in cells if "," in cell]):
             raise InputError(
@@ -159,7 +165,23 @@ class LabelColumn:
         self._refuse_unlikely_classes(cells)
         return "single"
 
+    def _refuse_codes(self, cells: Counter[str], numbers: list[str]) -> None:
+        """A few large numbers that recur, such as ICD-9's `401.9`, may be names. Ratings are small."""
+        if 3 * len(cells) <= cells.total() and (large := [cell for cell in numbers if float(cell) > 100]):
+            raise InputError(
+                f"{self._first_place(large[0])}: the label '{large[0]}' may be the code of a class, or a "
+                f"number to predict. {_SETTLE}single or kind=regression."
+            )
+
     def _refuse_unlikely_classes(self, cells: Counter[str]) -> None:
+        # SNLI and the copies of it mark a row without an agreed label in these ways.
+        marks = {"-": True, "-1": {"0", "1", "2"} <= cells.keys() and "-2" not in cells}
+        for mark, is_odd in marks.items():
+            if is_odd and 0 < 10 * cells[mark] <= cells.total() and "+" not in cells:
+                raise InputError(
+                    f"{self._first_place(mark)}: the label '{mark}' often marks a row that has no label. "
+                    "Delete such rows. If it is the name of a class, add --set kind=single."
+                )
         if cells.total() >= 10 and len(cells) > 0.9 * cells.total():
             raise InputError(
                 f"{self.place(0)} and the next rows have {len(cells):,} different labels in "
@@ -168,11 +190,12 @@ class LabelColumn:
             )
         first_spelling: dict[str, str] = {}
         for cell in cells:
-            other = first_spelling.setdefault(cell.casefold(), cell)
+            other = first_spelling.setdefault(cell.casefold().rstrip(".。"), cell)
             if other != cell and cell.lower() not in ("true", "false"):
                 raise InputError(
                     f"{self._first_place(cell)}: the labels '{cell}' and '{other}' differ only in their "
-                    "capitals. Write them alike. If they are two classes, add --set kind=single."
+                    "capitals or a full stop. Write them alike. If they are two classes, "
+                    "add --set kind=single."
                 )
 
     def _number(self, index: int) -> float | None:
@@ -229,6 +252,11 @@ def _are_flags(rows: list[list[Any]]) -> bool:
     """Lists of 0s and 1s that are equally long give each label by its position."""
     sizes = {len(row) for row in rows}
     return len(sizes) == 1 and sizes != {1} and all(flag in (0, 1) for row in rows for flag in row)
+
+
+def _are_classes(rows: list[list[Any]]) -> bool:
+    """Whether there are several labels, and no row has two of them."""
+    return all(len(row) == 1 for row in rows) and len({name_of(row[0]) for row in rows}) > 1
 
 
 def _are_one_hot(rows: list[list[Any]]) -> bool:

@@ -40,7 +40,7 @@ class Classify(Task):
         "question": "query|问题",
     }
     rivals: ClassVar = {
-        "text": "title|body|abstract|description|summary",
+        "text": "title|body|abstract|description|summary|article|story|post|selftext|details?|notes?",
         "label": "class|category|target|polarity|sentiment|score|intent|rating|stars|stance|emotion|topic"
         "|.{0,4}(类别|分类|情感|意图|倾向)|.{1,4}标签",
     }
@@ -54,7 +54,13 @@ class Classify(Task):
         return {"single": "accuracy", "multi": "f1", "regression": "pearson"}[self.spec.kind]
 
     def examples(self, records: Iterable[Record], options: FileOptions) -> TaskFile:
-        return self.with_labels(list(map(self.example, records)), options)
+        examples = []
+        for record in records:
+            examples.append(self.example(record))
+            # Columns that all hold 0 say that no label applies. An empty list may be a row not yet labelled.
+            if examples[-1].gold == [] and "label" not in record.fields and not options.kind:
+                options = replace(options, kind="multi")
+        return self.with_labels(examples, options)
 
     def with_labels(self, examples: list[Example], options: FileOptions) -> TaskFile:
         """Turn each example's label, as its file holds it, into its gold answer."""
@@ -102,6 +108,10 @@ class Classify(Task):
         first = examples[0]
         if odd := next((e for e in examples if (e.pair is None) != (first.pair is None)), None):
             raise InputError(f"{odd.place}: some rows have one text, and some have two.")
+        if not any(example.text or example.pair for example in examples):
+            raise InputError(
+                f"{first.place} and every other row have an empty text. Name the column with --text-column."
+            )
         pair = first.pair is not None
         if isinstance(first.gold, float):
             return {"kind": "regression", "labels": ["value"], "pair": pair}
