@@ -19,7 +19,7 @@ from ernie_kit.downstream.files.opening import files_of
 from ernie_kit.downstream.heads import add_heads, save_tuned
 from ernie_kit.downstream.model import Model, base_at
 from ernie_kit.downstream.packed_rows import PackedRows
-from ernie_kit.downstream.preparation import DERIVED, derive, fit_task
+from ernie_kit.downstream.preparation import DERIVED, cpu_micro_batch_tokens, derive, fit_task
 from ernie_kit.downstream.settings import Tuning
 from ernie_kit.downstream.tasks.catalogue import task_class
 from ernie_kit.downstream.tasks.examples import Example
@@ -45,8 +45,6 @@ from kg.manifest import reading
 from masking.spans import Flags
 
 SCORED_WITHOUT_DEV = 1000
-CPU_MICRO_BATCH_TOKENS = 1024
-"""A step of long rows is split into parts of this size, so that it fits in a laptop's memory."""
 
 
 @dataclass(frozen=True)
@@ -248,7 +246,7 @@ def _train(run: Run, tuning: Tuning, best: Best, rows: PackedRows, every_epoch: 
         network.encoder.dropouts = Dropouts(tuning.dropout, tuning.dropout)
     at_once = best.hardware.fit(network, runtime, 0.3 * best.task.causal, best.task.spec.max_length)
     if best.hardware.is_cpu:
-        at_once = runtime.micro_batch_tokens or CPU_MICRO_BATCH_TOKENS
+        at_once = runtime.micro_batch_tokens or cpu_micro_batch_tokens(rows.longest)
     loop = Loop(
         network=network,
         hardware=best.hardware,

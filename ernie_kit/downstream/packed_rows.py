@@ -16,10 +16,13 @@ class PackedRows:
     def __init__(self, groups: Iterable[Sequence[Row]]) -> None:
         self._groups: list[tuple[_Arrays, _Arrays, _Arrays]] = []
         self._starts = [0]
+        self.longest = 0
+        """The tokens of the longest row."""
         for rows in filter(None, groups):
             tokens = _Arrays([row.tokens for row in rows])
             positions = _Arrays([row.positions for row in rows])
             labels = _Arrays([np.asarray(row.labels) for row in rows])
+            self.longest = max(self.longest, *(len(row.tokens) for row in rows))
             self._groups.append((tokens, positions, labels))
             self._starts.append(self._starts[-1] + len(rows))
 

@@ -70,6 +70,14 @@ def _links(model: Model, examples: Sequence[Example]) -> str:
     return "file" if known else "linker"
 
 
+def cpu_micro_batch_tokens(longest_row: int) -> int:
+    """The tokens to pass through a CPU at once, so that a step fits in a laptop's memory.
+
+    Attention keeps a weight for each pair of tokens in a row. So longer rows get smaller micro-batches.
+    """
+    return min(1024, 1024 * 128 // longest_row)
+
+
 def derive(tuning: Tuning, shape: Shape, rows: int) -> Tuning:
     """BERT-base's usual settings for many rows. Few rows get smaller batches and more epochs.
 
