@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ernie_kit.model.dropout import keep_mask
+from ernie_kit.model.dropout import DroppedProduct, keep_mask
 
 
 def dense_attention(
@@ -39,6 +39,9 @@ def dense_attention(
     if visible is not None:
         scores = scores.masked_fill(~visible, torch.finfo(scores.dtype).min)
     weights = scores.softmax(-1)
+    if rate and on_cpu and not reach:
+        dropped: Tensor = DroppedProduct.apply(weights, keep_mask(weights, rate), value)
+        return dropped / (1 - rate)
     if rate:
         weights = weights * (keep_mask(weights, rate) if on_cpu else torch.rand_like(weights) >= rate)
     context: Tensor = weights.to(value.dtype) @ value

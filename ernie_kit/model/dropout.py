@@ -1,5 +1,7 @@
 """Dropout, with a fast mask on the CPU."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,11 +13,31 @@ def dropout(states: Tensor, rate: float) -> Tensor:
         return states
     if states.device.type != "cpu" or torch.compiler.is_compiling():
         return functional.dropout(states, rate)
-    return (states * keep_mask(states, rate)).div_(1 - rate)
+    return (states * keep_mask(states, rate).to(states.dtype)).div_(1 - rate)
+
+
+class DroppedProduct(torch.autograd.Function):
+    """`(weights * keep) @ values`, for attention's dropout on the CPU.
+
+    Autograd would store the mask and the product as floats. This stores only the mask, at a byte a weight.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, weights: Tensor, keep: Tensor, values: Tensor) -> Tensor:
+        ctx.save_for_backward(weights, keep, values)
+        return keep.to(weights.dtype).mul_(weights).to(values.dtype) @ values
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor]:
+        weights, keep, values = ctx.saved_tensors
+        keep = keep.to(weights.dtype)
+        for_weights = (gradient @ values.mT).to(weights.dtype).mul_(keep)
+        for_values = keep.mul_(weights).to(values.dtype).mT @ gradient
+        return for_weights, None, for_values
 
 
 def keep_mask(like: Tensor, rate: float) -> Tensor:
-    """Zeros with chance `rate` and ones elsewhere, on the CPU, determined by torch's seed.
+    """Bytes that are 0 with chance `rate` and 1 elsewhere, on the CPU, determined by torch's seed.
 
     torch draws a CPU mask one number at a time, which can take longer than the matrix products around it.
     Here one 64-bit draw serves four elements.
@@ -23,4 +45,4 @@ def keep_mask(like: Tensor, rate: float) -> Tensor:
     generator = np.random.SFC64(int(torch.randint(2**62, ())))
     draws = generator.random_raw(-(-like.numel() // 4)).view(np.uint16)[: like.numel()]
     keep = draws >= round(rate * 2**16)
-    return torch.from_numpy(keep.view(np.uint8)).view(like.shape).to(like.dtype)
+    return torch.from_numpy(keep.view(np.uint8)).view(like.shape)

@@ -3,7 +3,7 @@ import torch
 
 from ernie_kit.model import attention
 from ernie_kit.model.attention import Sequences, flash_attention, grouped_attention, padded_attention
-from ernie_kit.model.dropout import dropout
+from ernie_kit.model.dropout import DroppedProduct, dropout, keep_mask
 from ernie_kit.model.pretrained import Base
 
 LENGTHS = [7, 7, 7, 1, 12]
@@ -96,3 +96,14 @@ def test_a_filled_up_vocabulary_changes_no_probability(network):
     filled = network.token_head(states, embeddings, 64).log_softmax(-1)
     assert filled.shape[1] % 64 == 0 and filled.shape[1] > len(embeddings)
     torch.testing.assert_close(filled[:, : len(embeddings)], network.predict_tokens(states).log_softmax(-1))
+
+
+def test_the_dropped_product_has_the_value_and_gradients_of_its_plain_form():
+    torch.manual_seed(0)
+    weights = torch.rand(2, 3, 5, 5, requires_grad=True)
+    values = torch.randn(2, 3, 5, 4, requires_grad=True)
+    keep = keep_mask(weights, 0.3)
+    results = [DroppedProduct.apply(weights, keep, values), (weights * keep) @ values]
+    gradients = [torch.autograd.grad(result.square().sum(), (weights, values)) for result in results]
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*gradients)
