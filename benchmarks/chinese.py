@@ -14,8 +14,8 @@ from tasks import DATA, trivial
 from timing import table
 
 import ernie_kit
-from ernie_kit.downstream.settings import Spec
-from ernie_kit.downstream.tasks.catalogue import TASKS
+from ernie_kit.finetuning.settings import TaskConfig
+from ernie_kit.finetuning.tasks.catalogue import TASKS
 
 BASE = "google-bert/bert-base-chinese"
 UNER = "uner_gsdsimp/zh_gsdsimp-ud-{}.iob2.gz"
@@ -31,7 +31,7 @@ def slices(task: str, out: Path) -> list[Path]:
     """The first rows of the training and the test file. Of CMRC, those with the shortest passages."""
     files = []
     for name, count in SLICES[task]:
-        examples = TASKS[task](Spec(name=task, max_length=0)).read(DATA / "zh" / name)
+        examples = TASKS[task](TaskConfig(name=task, max_length=0)).read(DATA / "zh" / name)
         examples = sorted(examples, key=lambda example: len(example.text) * (task == "span"))[:count]
         rows = [
             {"text": e.text, "question": e.pair, "answers": [text for text, _ in e.gold]}
@@ -52,7 +52,8 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True, help="finished runs in it are reused")
     parser.add_argument("--layers", type=int, default=3)
     options = parser.parse_args()
-    out, base = options.out, options.out / "base"
+    out = options.out
+    base = options.out / "base"
     if not base.exists():
         transformers.BertForPreTraining.from_pretrained(
             BASE, num_hidden_layers=options.layers
@@ -82,10 +83,11 @@ def main() -> None:
             name: scores("generate", model, name, **settings)
             for name, model in (("characters", base), ("words", out / "words"))
         }
-        task = TASKS["generate"](Spec(name="generate", max_length=0))
+        task = TASKS["generate"](TaskConfig(name="generate", max_length=0))
         examples = task.read(slices("generate", out)[1])
         name, guesses = trivial("generate", [], examples)
-        found[name], metrics = task.score(examples, guesses), ["rouge_l", "rouge_1", "rouge_2", "bleu"]
+        found[name] = task.score(examples, guesses)
+        metrics = ["rouge_l", "rouge_1", "rouge_2", "bleu"]
         table(
             ["", *metrics], ([name, *(f"{100 * own[m]:.1f}" for m in metrics)] for name, own in found.items())
         )

@@ -21,12 +21,12 @@ from functools import partial
 from pathlib import Path
 
 DATA = Path(os.environ["ERNIE_KIT_DATA"])
-CHINESE, SMALL = "google-bert/bert-base-chinese", "sentence-transformers/all-MiniLM-L6-v2"
-WOBERT, PLACES = DATA / "zh/vocab/wobert_chinese_base", DATA / "zh/thuocl/THUOCL_diming.txt.gz"
-NAMES, TASKS = (
-    DATA / "en/wikidata/names.tsv.gz",
-    ["classify", "tag", "span", "typing", "relation", "generate"],
-)
+CHINESE = "google-bert/bert-base-chinese"
+SMALL = "sentence-transformers/all-MiniLM-L6-v2"
+WOBERT = DATA / "zh/vocab/wobert_chinese_base"
+PLACES = DATA / "zh/thuocl/THUOCL_diming.txt.gz"
+NAMES = DATA / "en/wikidata/names.tsv.gz"
+TASKS = ["classify", "tag", "span", "typing", "relation", "generate"]
 VARIANTS = ["bert", "ernie-1", "ernie-2", "ernie-thu", "wobert", "wonezha"]
 TEXT_FEATURES = ["start-up", "tokenize", "tokenize words", "prepare", "mask", "link"]
 FEATURES = [*TEXT_FEATURES, "kg train", *VARIANTS, *TASKS, "predict", "decode"]
@@ -43,8 +43,8 @@ def make_inputs(folder: Path, large: bool) -> None:
     """Slices of the real files, none of which a default was chosen on."""
     import ernie_kit
     from ernie_kit.corpus.readers import read_documents
-    from ernie_kit.downstream.settings import Spec
-    from ernie_kit.downstream.tasks.catalogue import TASKS
+    from ernie_kit.finetuning.settings import TaskConfig
+    from ernie_kit.finetuning.tasks.catalogue import TASKS
 
     def write(name: str, rows: list, count: int) -> None:
         (folder / name).write_text(
@@ -52,7 +52,7 @@ def make_inputs(folder: Path, large: bool) -> None:
         )
 
     def examples(task: str, path: str) -> list:
-        return TASKS[task](Spec(name=task, max_length=0)).read(DATA / path)
+        return TASKS[task](TaskConfig(name=task, max_length=0)).read(DATA / path)
 
     for name, corpus, count in (("zh", "zh/zhwiki_2019", 99), ("en", "en/wiki_featured", 40)):
         write(
@@ -96,10 +96,12 @@ def define(name: str, folder: Path, large: bool) -> Feature:
 
     import ernie_kit
     from ernie_kit.config import RuntimeConfig
-    from ernie_kit.training.hardware import Hardware
+    from ernie_kit.engine.hardware import Hardware
     from kg.names import read_names
 
-    zh, en, out = folder / "zh", folder / "en", Path(tempfile.mkdtemp(dir=folder))
+    zh = folder / "zh"
+    en = folder / "en"
+    out = Path(tempfile.mkdtemp(dir=folder))
 
     def names(file: Path) -> list[str]:
         return [name for own in read_names(file).values() for name in own]
@@ -115,10 +117,8 @@ def define(name: str, folder: Path, large: bool) -> Feature:
             partial(ernie_kit.pretrain, name, zh, out, **options),
         )
     if name in TASKS:
-        file, command = (
-            folder / name,
-            ["finetune", name, "--model", SMALL, "--epochs", 1, "--batch-size", 32, "--out", out],
-        )
+        file = folder / name
+        command = ["finetune", name, "--model", SMALL, "--epochs", 1, "--batch-size", 32, "--out", out]
         python = partial(ernie_kit.finetune, name, SMALL, file, out, dev=file, epochs=1, batch_size=32)
         peer = (
             partial(
@@ -133,7 +133,8 @@ def define(name: str, folder: Path, large: bool) -> Feature:
             else None
         )
         return Feature([*command, "--train", file, "--dev", file], python, peer)
-    classifier, generator = folder / "classify-run/model", folder / "generate-run/model"
+    classifier = folder / "classify-run/model"
+    generator = folder / "generate-run/model"
     longest = json.loads((generator / "config.json").read_text())["task"]["longest_output"]
     graph = DATA / ("en/fb15k237" if large else "zh/dbp15k/triples.tsv.gz")
     vocabulary = gzip.decompress((WOBERT / "vocab.txt.gz").read_bytes()).decode().split("\n")
@@ -250,7 +251,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             run([__file__, "--child", folder, size, "inputs"], one_core=False)
             for name in options.features:
-                one_core, cells, times = name in TEXT_FEATURES, [], []
+                one_core = name in TEXT_FEATURES
+                cells = []
+                times = []
                 for side in ("command", "python", "peer"):
                     printed, _, peak = run([__file__, name, "--child", folder, size, side], one_core)
                     seconds = json.loads(printed)

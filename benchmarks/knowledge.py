@@ -29,7 +29,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     options = parser.parse_args()
 
-    data, out = Path(os.environ["ERNIE_KIT_DATA"]), options.out / options.language
+    data = Path(os.environ["ERNIE_KIT_DATA"])
+    out = options.out / options.language
     base, corpus, names = LANGUAGES[options.language]
     small = transformers.BertForPreTraining.from_pretrained(base, num_hidden_layers=options.layers)
     small.save_pretrained(out / "base")

@@ -47,7 +47,8 @@ def english(data: Path, split: str) -> None:
         map(json.loads, read_lines(data / "en/wiki_fair/wiki-fair-v2-no-coref.benchmark.jsonl.gz"))
     )
     records = records[:40] if split == "dev" else records[40:]
-    texts, golds = [record["text"] for record in records], list(map(Gold.from_record, records))
+    texts = [record["text"] for record in records]
+    golds = list(map(Gold.from_record, records))
     pages = corpus(data / "en/wiki_featured")
     samples = {
         "corpus with anchors": pages,

@@ -21,7 +21,8 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--base", default="google-bert/bert-base-uncased")
     parser.add_argument("--steps", type=int, default=1000)
-    options, rows = parser.parse_args(), []
+    options = parser.parse_args()
+    rows = []
     corpus = Path(os.environ["ERNIE_KIT_DATA"], "en/wiki_featured")
     store = ernie_kit.prepare(corpus, options.out / "data", base=options.base).folder
 

@@ -53,7 +53,8 @@ def mask(file: Path, base: str) -> object:
     collator = transformers.DataCollatorForLanguageModeling(
         tokenizer, whole_word_mask=True, return_tensors="np"
     )
-    texts, batches = sorted(lines(file), key=len), []
+    texts = sorted(lines(file), key=len)
+    batches = []
     for at in range(0, len(texts), 64):  # The collator does not pad offsets.
         encoded = tokenizer(
             texts[at : at + 64], padding=True, return_offsets_mapping=True, return_special_tokens_mask=True
@@ -75,10 +76,8 @@ def classify(
 ) -> float:
     """The Trainer with `finetune`'s settings. `group_by_length` pads less, and changes the batches."""
     transformers.set_seed(seed)
-    tokenizer, model = (
-        transformers.AutoTokenizer.from_pretrained(base),
-        transformers.AutoModelForSequenceClassification.from_pretrained(base),
-    )
+    tokenizer = transformers.AutoTokenizer.from_pretrained(base)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(base)
     sets = [
         [tokenizer(row["text"], truncation=True) | {"label": int(row["label"])} for row in read(file)]
         for file in (train, dev)
@@ -120,10 +119,8 @@ def predict(file: Path, model: Path, batch_size: int = 16) -> object:
 def generate(file: Path, model: Path, tokens: int) -> object:
     """`transformers` has no UniLM mask. Its cached causal BERT does the same work for as many tokens."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(model, padding_side="left")
-    decoder, texts = (
-        transformers.BertLMHeadModel.from_pretrained(model, is_decoder=True),
-        sorted((row["source"] for row in read(file)), key=len),
-    )
+    decoder = transformers.BertLMHeadModel.from_pretrained(model, is_decoder=True)
+    texts = sorted((row["source"] for row in read(file)), key=len)
     batches = (
         tokenizer(
             texts[at : at + 32], padding=True, truncation=True, max_length=510 - tokens, return_tensors="pt"

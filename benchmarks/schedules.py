@@ -26,7 +26,8 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=700)
     parser.add_argument("--batch-tokens", type=int, default=1024)
     parser.add_argument("--kinds", nargs="+", default=KINDS)
-    options, columns = parser.parse_args(), {}
+    options = parser.parse_args()
+    columns = {}
     corpus = Path(os.environ["ERNIE_KIT_DATA"], "en/wiki_featured")
     store = ernie_kit.prepare(corpus, options.out / "data", base=options.base).folder
     sizes = {

@@ -13,11 +13,13 @@ from timing import seconds_per_call, table
 from variants import DATA, KNOWLEDGE
 
 import ernie_kit
-from ernie_kit.training.optimizer import Optimizer
-from ernie_kit.training.pretraining import make_plan
-from ernie_kit.training.step import Gradients
+from ernie_kit.engine.optimizer import Optimizer
+from ernie_kit.engine.step import Gradients
+from ernie_kit.pretraining.dry_run import make_plan
 
-TOKENS, STEPS, PROFILED = 65_536, 14, 2
+TOKENS = 65_536
+STEPS = 14
+PROFILED = 2
 
 
 def measure(variant: str, keys: dict, base: str, folder: Path) -> None:
@@ -25,10 +27,8 @@ def measure(variant: str, keys: dict, base: str, folder: Path) -> None:
     plan = make_plan(variant, folder / "data", folder / "none", folder, None, keys, options)
     network = plan.network(folder)[0].train()
     at_once = plan.hardware.fit(network, plan.recipe.runtime, 0.15, 512)
-    gradients, optimizer = (
-        Gradients(network, plan.hardware, plan.recipe.objectives, at_once),
-        Optimizer(network, 0.01),
-    )
+    gradients = Gradients(network, plan.hardware, plan.recipe.objectives, at_once)
+    optimizer = Optimizer(network, 0.01)
     batches = cycle([plan.batch_at(step) for step in range(STEPS)])
 
     def step() -> None:

@@ -19,9 +19,9 @@ from timing import table
 
 import ernie_kit
 from ernie_kit.config import RuntimeConfig
-from ernie_kit.downstream.settings import Spec
-from ernie_kit.downstream.tasks.catalogue import TASKS
-from ernie_kit.training.hardware import Hardware
+from ernie_kit.engine.hardware import Hardware
+from ernie_kit.finetuning.settings import TaskConfig
+from ernie_kit.finetuning.tasks.catalogue import TASKS
 
 DATA = Path(os.environ["ERNIE_KIT_DATA"])
 FILES = {
@@ -43,17 +43,16 @@ def files_of(task: str, out: Path, sst2_rows: int = 8000) -> list[Path | None]:
     train, dev, test = (name and DATA / name for name in FILES[task])
     if task == "classify":
         for name, path in (("train", train), ("test", test)):
-            examples = TASKS[task](Spec(name=task, max_length=0)).read(path)[:sst2_rows]
+            examples = TASKS[task](TaskConfig(name=task, max_length=0)).read(path)[:sst2_rows]
             (out / f"sst2-{name}.jsonl").write_text(
                 "".join(json.dumps({"text": e.text, "label": e.gold}) + "\n" for e in examples)
             )
-        train, test = out / "sst2-train.jsonl", out / "sst2-test.jsonl"
+        train = out / "sst2-train.jsonl"
+        test = out / "sst2-test.jsonl"
     elif task == "span":
-        articles, train, test = (
-            json.loads(gzip.decompress(train.read_bytes()))["data"],
-            out / "squad-train.json",
-            out / "squad-test.json",
-        )
+        articles = json.loads(gzip.decompress(train.read_bytes()))["data"]
+        train = out / "squad-train.json"
+        test = out / "squad-test.json"
         train.write_text(json.dumps({"data": articles[:40]}))
         test.write_text(json.dumps({"data": articles[40:]}))
     return [train, dev, test]
@@ -88,7 +87,9 @@ def trivial(task: str, train: list, test: list) -> tuple[str, list[dict]]:
 def against_the_trainer(model: str, out: Path) -> None:
     import peers
 
-    (train, _, test), bf16, rows = files_of("classify", out, 4000), Hardware.choose(RuntimeConfig()).bf16, []
+    (train, _, test) = files_of("classify", out, 4000)
+    bf16 = Hardware.choose(RuntimeConfig()).bf16
+    rows = []
 
     def ours(seed: int) -> float:
         settings = {"dev": test, "epochs": 1, "batch_size": 32, "lr": 8.5e-5, "head_boost": 1, "seed": seed}
@@ -104,7 +105,8 @@ def against_the_trainer(model: str, out: Path) -> None:
         ),
     }
     for name, side in sides.items():
-        started, scores = time.perf_counter(), [100 * side(seed) for seed in range(3)]
+        started = time.perf_counter()
+        scores = [100 * side(seed) for seed in range(3)]
         rows.append(
             [
                 name,
@@ -123,7 +125,8 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--english", default="sentence-transformers/all-MiniLM-L6-v2")
     parser.add_argument("--chinese", default="google-bert/bert-base-chinese")
-    options, rows = parser.parse_args(), []
+    options = parser.parse_args()
+    rows = []
     options.out.mkdir(parents=True, exist_ok=True)
     for task in options.tasks:
         if task == "trainer":
@@ -136,7 +139,8 @@ def main() -> None:
                 task, start, train, options.out / task, dev=dev, epochs=1 if task == "span" else None
             ).model
         )
-        seen, examples = model.task.read(train), model.task.read(test)
+        seen = model.task.read(train)
+        examples = model.task.read(test)
         name, guesses = trivial(task, seen, examples)
         scores = [
             model.task.score(examples, own)[model.task.metric]

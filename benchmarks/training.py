@@ -27,7 +27,7 @@ from timing import GPU, now, paragraphs, trained_speed
 import ernie_kit
 from ernie_kit.config import RuntimeConfig
 from ernie_kit.corpus.readers import read_documents
-from ernie_kit.training.hardware import Hardware
+from ernie_kit.engine.hardware import Hardware
 
 ROW = 509
 
@@ -46,12 +46,14 @@ class Job:
 def workloads(base: str, data: Path, count: int) -> dict[str, list[str]]:
     """English Wikipedia, cut into full rows, and as its own paragraphs without the headings."""
     tokenizer = ernie_kit.Tokenizer.from_pretrained(base)
-    files, full = sorted((data / "en/wiki_featured").iterdir())[:2], []
+    files = sorted((data / "en/wiki_featured").iterdir())[:2]
+    full = []
     for document in (document for file in files for document in read_documents(file)):
         starts = tokenizer.encode(document.text).offsets[::ROW, 0]
         full += [document.text[start:end] for start, end in pairwise(starts)]
     short = paragraphs(files)
-    sizes, rng = np.diff(tokenizer.encode(*short).text_bounds), np.random.default_rng(0)
+    sizes = np.diff(tokenizer.encode(*short).text_bounds)
+    rng = np.random.default_rng(0)
     chosen = {
         "full rows": full,
         "paragraphs": [text for text, size in zip(short, sizes, strict=True) if size <= ROW],
@@ -78,7 +80,8 @@ class Clock(transformers.TrainerCallback):
     """It waits for the GPU only at the two ends of the timed steps."""
 
     def __init__(self, *steps: int) -> None:
-        self.steps, self.times = steps, []
+        self.steps = steps
+        self.times = []
 
     def on_step_end(self, args: object, state: transformers.TrainerState, *_: object, **__: object) -> None:
         if state.global_step in self.steps:

@@ -17,7 +17,7 @@ import torch
 
 from kg import Graph, Vectors, read_graph
 from kg.embedding.ranking import Ranking, Scorer
-from kg.embedding.settings import Settings
+from kg.embedding.settings import EmbeddingSettings
 from kg.embedding.transe import SoftmaxTransE
 from kg.graph import Triples
 
@@ -63,7 +63,7 @@ def pykeen_figures(vectors: Vectors, graph: Graph, valid: Triples, test: Triples
 
 
 def our_epochs(graph: Graph, dim: int) -> Iterator[Scorer]:
-    settings = Settings.derive(len(graph.entities), dim=dim)
+    settings = EmbeddingSettings.derive(len(graph.entities), dim=dim)
     model = SoftmaxTransE(len(graph.entities), len(graph.relations), settings, CPU)
     model.feed(graph.triples)
     while True:
@@ -84,7 +84,8 @@ def pykeen_epochs(graph: Graph, dim: int, lr: float, negatives: int) -> Iterator
     )
 
     def score(given: torch.Tensor, relations: torch.Tensor, heads: bool) -> torch.Tensor:
-        entities, translations = model.entity_representations[0](), model.relation_representations[0]()
+        entities = model.entity_representations[0]()
+        translations = model.relation_representations[0]()
         return -torch.cdist(entities[given] + translations[2 * relations + heads], entities)
 
     for epoch in range(1, 10**6):

@@ -20,8 +20,9 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 import ernie_kit
-from ernie_kit.training.batches import Batch
-from ernie_kit.training.pretraining import make_plan
+from ernie_kit.engine.batches import Batch
+from ernie_kit.pretraining.batches import build_batch
+from ernie_kit.pretraining.dry_run import make_plan
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/references"))
 from padded_ernie import PaddedErnie, released_weights
@@ -42,23 +43,23 @@ RUNS = {
 
 def padded_speed(plan, steps: int) -> float:
     """The transcription on the same batches, shuffled and padded 8 rows at a time, or 128 on a GPU."""
-    hardware, shape, layers = plan.hardware, plan.shape, plan.shape.fusion.layers
-    device, width = hardware.device, shape.fusion.width
+    hardware = plan.hardware
+    shape = plan.shape
+    layers = plan.shape.fusion.layers
+    device = hardware.device
+    width = shape.fusion.width
     weights = released_weights(
         layers, shape.hidden_size, shape.intermediate_size, shape.vocab_size, width, spread=0.02
     )
     weights = {name: tensor.to(device).requires_grad_() for name, tensor in weights.items()}
-    model, table = (
-        PaddedErnie(weights, layers, shape.num_attention_heads, 0.1),
-        torch.randn(100_000, width, device=device),
-    )
-    optimizer, batches = (
-        torch.optim.AdamW(weights.values(), 1e-5, fused=True),
-        list(map(plan.batch_at, range(steps + 1))),
-    )
+    model = PaddedErnie(weights, layers, shape.num_attention_heads, 0.1)
+    table = torch.randn(100_000, width, device=device)
+    optimizer = torch.optim.AdamW(weights.values(), 1e-5, fused=True)
+    batches = list(map(plan.batch_at, range(steps + 1)))
 
     def padded(batch: Batch) -> list[list[torch.Tensor]]:
-        feed, labels = batch.feed, np.full((2, len(batch)), -100)
+        feed = batch.feed
+        labels = np.full((2, len(batch)), -100)
         for row, name in enumerate(("mlm", "dea")):
             labels[row, batch.targets[name].positions] = batch.targets[name].labels
         columns = torch.tensor(
@@ -97,10 +98,10 @@ def building_speeds(plan) -> dict[str, float]:
     """Tokens a second on one thread, for a step that each objective leads with its whole team."""
     speeds = {}
     for lead, team in plan.schedule.stages[-1].teams.items():
-        Batch.build(plan.rows_at(0), team, np.random.default_rng(0))
+        build_batch(plan.rows_at(0), team, np.random.default_rng(0))
         started = time.perf_counter()
         tokens = sum(
-            len(Batch.build(plan.rows_at(step), team, np.random.default_rng(step))) for step in range(20)
+            len(build_batch(plan.rows_at(step), team, np.random.default_rng(step))) for step in range(20)
         )
         speeds[lead] = tokens / (time.perf_counter() - started)
     return speeds
@@ -116,7 +117,8 @@ def main() -> None:
     options = parser.parse_args()
     sizes = {"base": options.base, "batch_tokens": 65_536 if GPU else 4096}
     with tempfile.TemporaryDirectory() as name:
-        folder, corpus = Path(name), sorted((DATA / "en/wiki_featured").iterdir())[:3]
+        folder = Path(name)
+        corpus = sorted((DATA / "en/wiki_featured").iterdir())[:3]
         ernie_kit.train_graph(KNOWLEDGE["graph"], folder / "vectors", epochs=1)
         store = ernie_kit.prepare(corpus, folder / "data", base=options.base, **KNOWLEDGE).folder
         fused = {"fusion.vectors": folder / "vectors"}

@@ -17,11 +17,11 @@ from timing import GPU, seconds_per_call, table
 
 import ernie_kit
 from ernie_kit.config import RuntimeConfig
-from ernie_kit.downstream.heads import add_heads
-from ernie_kit.downstream.settings import Spec
-from ernie_kit.training.hardware import Hardware
-from ernie_kit.training.optimizer import Optimizer
-from ernie_kit.training.step import Gradients
+from ernie_kit.engine.hardware import Hardware
+from ernie_kit.engine.optimizer import Optimizer
+from ernie_kit.engine.step import Gradients
+from ernie_kit.finetuning.heads import add_heads
+from ernie_kit.finetuning.settings import TaskConfig
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/references"))
 from looped_word_attention import looped
@@ -30,7 +30,7 @@ from looped_word_attention import looped
 def step_seconds(
     model, name: str, examples: list, segmenters: list[str], size: int, loop: bool = False
 ) -> float:
-    task = model.make_task(Spec(name=name, max_length=512, labels=["0", "1"], segmenters=segmenters))
+    task = model.make_task(TaskConfig(name=name, max_length=512, labels=["0", "1"], segmenters=segmenters))
     rows = task.rows(
         [replace(example, gold=[] if name == "tag" else "0") for example in examples], labelled=True
     )
@@ -40,12 +40,14 @@ def step_seconds(
         for at in range(0, len(rows), size)
     ]
     model.network.word_attention = None
-    network, hardware = add_heads(model.network, task).train(), Hardware.choose(RuntimeConfig())
+    network = add_heads(model.network, task).train()
+    hardware = Hardware.choose(RuntimeConfig())
     if loop:
         layer = network.word_attention
         layer.forward = lambda states, feed, wanted: looped(layer, states, feed)[wanted]
     gradients = Gradients(network, hardware, {"task": 1}, hardware.fit(network, RuntimeConfig(), 0, 512))
-    optimizer, turns = Optimizer(network, 0.01), cycle(batches)
+    optimizer = Optimizer(network, 0.01)
+    turns = cycle(batches)
 
     def step() -> None:
         gradients(next(turns))
@@ -65,9 +67,10 @@ def main() -> None:
     parser.add_argument("--segmenters", nargs=3, default=["jieba", "thulac", "snownlp"])
     parser.add_argument("--no-loop", action="store_true")
     options = parser.parse_args()
-    model, (size, steps) = ernie_kit.load(options.base), (32, 6) if GPU else (32, 2)
+    model = ernie_kit.load(options.base)
+    (size, steps) = (32, 6) if GPU else (32, 2)
     file = Path(os.environ["ERNIE_KIT_DATA"], "zh/chnsenticorp/train.tsv.gz")
-    reviews = model.make_task(Spec(name="classify", max_length=512)).read(file)
+    reviews = model.make_task(TaskConfig(name="classify", max_length=512)).read(file)
     long = [review for review in reviews if len(review.text) > 560]
     rows = []
     for label, examples, count in (

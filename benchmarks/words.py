@@ -51,12 +51,12 @@ def main() -> None:
             )
         table(["Vocabulary", "Entries", "Tokens", "Unknown"], rows)
 
-        characters, words = ernie_kit.load(base), ernie_kit.load(Path(folder, "jieba"))
-        stock, stock_tokenizer = (
-            transformers.AutoModel.from_pretrained(base).to(words.hardware.device),
-            transformers.AutoTokenizer.from_pretrained(base),
-        )
-        whole, rows = "".join(texts).replace("\n", ""), []
+        characters = ernie_kit.load(base)
+        words = ernie_kit.load(Path(folder, "jieba"))
+        stock = transformers.AutoModel.from_pretrained(base).to(words.hardware.device)
+        stock_tokenizer = transformers.AutoTokenizer.from_pretrained(base)
+        whole = "".join(texts).replace("\n", "")
+        rows = []
         for size in (128, 256, 512):
             parts = [
                 whole[at : at + size - 2]

@@ -40,9 +40,9 @@ def _as_words(value: Any) -> Any:
     return [word.strip() for word in value.split(",")] if isinstance(value, str) else value
 
 
-Name = Annotated[str, BeforeValidator(_as_text)]
-Names = Annotated[list[Name], BeforeValidator(_as_list)]
-OptionalNames = Annotated[list[Name], BeforeValidator(_as_optional_list)]
+NameOrPath = Annotated[str, BeforeValidator(_as_text)]
+NamesOrPaths = Annotated[list[NameOrPath], BeforeValidator(_as_list)]
+OptionalNamesOrPaths = Annotated[list[NameOrPath], BeforeValidator(_as_optional_list)]
 Count = Annotated[int, Field(ge=1)]
 Amount = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -65,18 +65,18 @@ class Section(BaseModel):
 
 
 class CorpusConfig(Section):
-    paths: Names = []
-    names: OptionalNames = []
-    graph: Name | None = None
-    titles: Name | None = None
+    paths: NamesOrPaths = []
+    names: OptionalNamesOrPaths = []
+    graph: NameOrPath | None = None
+    titles: NameOrPath | None = None
     language: str = "en"
     header: bool | None = None
     graph_delimiter: str | None = None
     graph_encoding: str | None = None
-    alias_relations: OptionalNames = []
-    type_relations: OptionalNames = []
+    alias_relations: OptionalNamesOrPaths = []
+    type_relations: OptionalNamesOrPaths = []
     linker: str | None = None
-    spacy: Name | None = None
+    spacy: NameOrPath | None = None
     tags: bool | None = None
     segmenter: str = "jieba"
     encoding: str = "utf-8"
@@ -125,11 +125,15 @@ class ScheduleConfig(Section):
     budgets: dict[str, Annotated[float, Field(gt=0)]] = {}
 
 
+FILE_TASKS = {"relevance": "relevance", "discourse": "discourse", "dialogues": "dialogue"}
+"""The `tasks` keys that name a file, with the objective that each turns on."""
+
+
 class TasksConfig(Section):
-    relevance: Name | None = None
+    relevance: NameOrPath | None = None
     relevance_order: list[Annotated[str, BeforeValidator(_as_label)]] | None = None
-    discourse: Name | None = None
-    dialogues: Name | None = None
+    discourse: NameOrPath | None = None
+    dialogues: NameOrPath | None = None
     reordering_segments: int = Field(default=3, ge=2, le=6)
 
 
@@ -142,7 +146,7 @@ class FusionConfig(Section):
     layers: Literal["released", "paper"] | list[str] | None = None
     width: Count | None = None
     heads: Count | None = None
-    vectors: Name | None = None
+    vectors: NameOrPath | None = None
     transe: dict[str, Any] = {}
     candidates: Literal["step", "sequence"] = "step"
     min_entities: Annotated[int, Field(ge=0)] = 0
@@ -177,14 +181,14 @@ class RuntimeConfig(Section):
     log_every: Count = 10
     validate_every: Count | None = None
     save_every: Count | None = None
-    trackers: Names = []
+    trackers: NamesOrPaths = []
 
 
 class Recipe(Section):
     variant: str | None = None
-    base: Name | None = None
+    base: NameOrPath | None = None
     scratch: str | None = None
-    from_run: Name | None = None
+    from_run: NameOrPath | None = None
     corpus: CorpusConfig = CorpusConfig()
     model: ModelConfig = ModelConfig()
     fusion: FusionConfig = FusionConfig()

@@ -93,7 +93,8 @@ def _search_form(text: str) -> tuple[str, Ints]:
     codes = to_codes(text)
     kind = kinds(codes)
     edges = np.diff(kind >= LETTER, prepend=False, append=False)
-    opens, closes = edges[:-1] & (kind >= LETTER), edges[1:] & (kind >= LETTER)
+    opens = edges[:-1] & (kind >= LETTER)
+    closes = edges[1:] & (kind >= LETTER)
     copies = (kind != SPACE).astype(np.int64) + opens + closes
     origin = np.repeat(np.arange(len(codes)), copies)
     form = fold(codes)[origin]

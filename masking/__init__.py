@@ -5,7 +5,7 @@ A strategy is a function `(stream, rate, rng) -> selection`; `corrupt` makes a m
 
 from masking.contract import check_strategy
 from masking.corruption import corrupt
-from masking.plugins import PluginError, load_plugin, load_strategy
+from masking.plugins import PluginError, load_strategy
 from masking.spans import Spans
 from masking.strategies import draw, mix
 from masking.stream import Selection, Strategy, Stream
@@ -19,7 +19,6 @@ __all__ = [
     "check_strategy",
     "corrupt",
     "draw",
-    "load_plugin",
     "load_strategy",
     "mix",
 ]

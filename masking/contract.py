@@ -14,7 +14,9 @@ def random_stream(
     rng: np.random.Generator, units: int, *, entities: float = 0.1, phrases: float = 0.1, row: int = 40
 ) -> Stream:
     """A made-up stream of `units` units, with a special token before about every `row`-th."""
-    word_spans, entity_spans, phrase_spans = [], [], []
+    word_spans = []
+    entity_spans = []
+    phrase_spans = []
     end = 0
     for kind in rng.random(units):
         start = end = end + int(rng.random() < 1 / row)

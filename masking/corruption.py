@@ -5,7 +5,8 @@ import numpy as np
 from masking.spans import Ints, lengths, positions
 from masking.stream import Selection, Stream, selected_spans
 
-MASKED, REPLACED = 0.8, 0.1
+MASKED = 0.8
+REPLACED = 0.1
 
 
 def corrupt(

@@ -1,10 +1,10 @@
-"""Finding a plugin by its entry point's name, or as `module:object`."""
+"""Loading a strategy by its entry point's name, or as `module:object`."""
 
 import pkgutil
 import re
 import sys
 from functools import partial
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +21,12 @@ class PluginError(ValueError):
     """A plugin cannot be found, or does not take the options given."""
 
 
-def load_plugin(group: str, name: str) -> Any:
-    """The entry point `name` of `group`, or `module:object`, whose module may be in the working folder."""
+def resolve(name: str, installed: EntryPoints, kind: str) -> Any:
+    """The `installed` entry point of that name, or a `module:object` that may be in the working folder."""
     if ":" not in name:
-        installed = entry_points(group=group)
         if name not in installed.names:
             raise PluginError(
-                f"'{name}' is not one of {', '.join(sorted(installed.names))} ({group}). "
+                f"The {kind} '{name}' is not one of {', '.join(sorted(installed.names))}. "
                 "Name your own as module:object."
             )
         return installed[name].load()
@@ -44,7 +43,7 @@ def load_plugin(group: str, name: str) -> Any:
 
 def load_strategy(name: str, **options: Any) -> Strategy:
     """The strategy `name` with its keyword options bound. It is tried once, so bad options fail here."""
-    function = load_plugin("ernie_kit.masking", name)
+    function = resolve(name, entry_points(group="ernie_kit.masking"), "masking strategy")
     trial = Stream(np.arange(2), as_spans([(0, 1), (1, 2)])), 0.15, np.random.default_rng(0)
     try:
         if not isinstance(function(*trial, **options), dict):

@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 from ernie_kit import sample
 from ernie_kit.cli.app import app
 from ernie_kit.config import Recipe, Section
-from ernie_kit.downstream.settings import Tuning
-from ernie_kit.recipes import load_recipe
+from ernie_kit.finetuning.settings import FinetuningSettings
+from ernie_kit.pretraining.recipes import load_recipe
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(str(path.relative_to(ROOT)) for path in [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
@@ -66,7 +66,9 @@ def test_what_a_page_shows_runs(page, base, write):
                 assert result.exit_code == 0, f"{line}\n{result.output}{result.exception!r}"
 
 
-@pytest.mark.parametrize(("settings", "page"), [(Recipe, "configuration.md"), (Tuning, "finetuning.md")])
+@pytest.mark.parametrize(
+    ("settings", "page"), [(Recipe, "configuration.md"), (FinetuningSettings, "finetuning.md")]
+)
 def test_every_key_is_described(settings, page):
     keys = set()
     for name, value in settings():

@@ -87,7 +87,8 @@ def test_a_full_disk_in_each_phase_loses_nothing_that_was_finished(settings, tmp
 
 
 def test_no_command_writes_among_other_peoples_files_or_beside_a_rival(base, graph, write, tmp_path):
-    rows, theirs = write("rows.tsv", "text\tlabel\na\tx\nb\ty\n"), write("theirs/model.onnx", "mine").parent
+    rows = write("rows.tsv", "text\tlabel\na\tx\nb\ty\n")
+    theirs = write("theirs/model.onnx", "mine").parent
     study = write("study.yaml", json.dumps({"corpus": str(sample.CORPUS), "base": str(base), "variants": []}))
     commands = {
         "run": lambda out: ernie_kit.pretrain("bert", sample.CORPUS, out, base=base),
@@ -117,7 +118,8 @@ def test_a_recipe_study_or_model_runs_its_code_only_when_that_is_named(base, wri
         "theirs.py",
         "open('ran', 'w').close()\nfrom masking.strategies import word\nfrom kg.chinese import Jieba",
     )
-    recipe, options = write("recipe.yaml", "masking: {strategy: 'theirs:word'}"), {"base": base, "steps": 1}
+    recipe = write("recipe.yaml", "masking: {strategy: 'theirs:word'}")
+    options = {"base": base, "steps": 1}
     study = {
         "corpus": str(sample.CORPUS),
         "base": str(base),
@@ -154,7 +156,7 @@ import resource, sys
 from pathlib import Path
 from ernie_kit import InputError
 from ernie_kit.corpus.readers import read_documents
-from ernie_kit.recipes import read_yaml
+from ernie_kit.overrides import read_yaml
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 for read, file in zip((read_documents, read_documents, read_yaml), sys.argv[1:]):

@@ -8,10 +8,10 @@ import yaml
 
 import ernie_kit
 from ernie_kit import InputError, sample
+from ernie_kit.engine.loop import Loop
+from ernie_kit.pretraining.run import PretrainingRun
 from ernie_kit.study.design import read_study
 from ernie_kit.study.trials import plan_trials
-from ernie_kit.training.loop import Loop
-from ernie_kit.training.run import Run
 
 SMALL = {"steps": 2, "batch_tokens": 128, "max_length": 64}
 ROWS = "text\tlabel\nthe river\tx\na city\ty\n"
@@ -98,7 +98,7 @@ def test_a_run_that_recorded_no_tokenizer_or_linker_counts_as_finished(base, wri
 
 
 def test_all_that_decides_a_trial_is_in_its_name(fused, write, tmp_path):
-    run = Run(shutil.copytree(fused.folder, tmp_path / "run"))
+    run = PretrainingRun(shutil.copytree(fused.folder, tmp_path / "run"))
     write("a.tsv", ROWS)
     write("b.tsv", ROWS + "a lake\tx\n")
 

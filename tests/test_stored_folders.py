@@ -17,7 +17,7 @@ from filelock import FileLock
 
 import ernie_kit
 from ernie_kit import InputError, sample
-from ernie_kit.training.loop import Loop
+from ernie_kit.engine.loop import Loop
 
 SMALL = {"steps": 2, "batch_tokens": 128, "max_length": 64}
 STUDY = {"corpus": str(sample.CORPUS), "names": str(sample.NAMES), "batch_tokens": 128}

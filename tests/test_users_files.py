@@ -10,8 +10,8 @@ import yaml
 import ernie_kit
 import kg
 from ernie_kit import InputError, sample
+from ernie_kit.engine.loop import Loop
 from ernie_kit.folders import claim
-from ernie_kit.training.loop import Loop
 
 SMALL = {"steps": 2, "batch_tokens": 128, "max_length": 64}
 ROWS = "text\tlabel\nthe river\tx\na city\ty\n"

@@ -1,7 +1,7 @@
 import pytest
 
 from ernie_kit import InputError
-from ernie_kit.recipes import read_yaml
+from ernie_kit.overrides import read_yaml
 
 
 def test_a_repeated_key_is_refused_with_its_line(write):

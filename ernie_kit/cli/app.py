@@ -11,10 +11,10 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 import ernie_kit
-from ernie_kit.cli import downstream, kg, options, pretraining, preview, study
+from ernie_kit.cli import finetuning, kg, options, pretraining, preview, study
 from ernie_kit.cli.display import out as console
 from ernie_kit.cli.display import show_masks
-from ernie_kit.cli.reporting import reported, tolerate_any_encoding
+from ernie_kit.cli.messages import reported, tolerate_any_encoding
 
 NEXT_STEPS = """
 A model of this size and this little text only shows that the job runs. Next, with your own text and names,
@@ -45,10 +45,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (pretraining, preview, downstream, study):
+for group in (pretraining, preview, finetuning, study):
     app.add_typer(group.app)
 app.add_typer(kg.app, name="kg")
-for group in (pretraining, preview, downstream, study, kg):
+for group in (pretraining, preview, finetuning, study, kg):
     for command in group.app.registered_commands:
         command.cls = Command
 

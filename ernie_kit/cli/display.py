@@ -17,7 +17,7 @@ from ernie_kit.progress import printable
 
 if TYPE_CHECKING:
     from ernie_kit.corpus.preview import Masked, Tokenized
-    from ernie_kit.knowledge.linking import Linked
+    from ernie_kit.linking.commands import Linked
     from masking import Selection
 
 STYLES = {
@@ -118,7 +118,9 @@ def _json_pieces(fields: dict[str, Any]) -> Iterator[bytes]:
 
 def show_links(documents: Iterable[Linked]) -> None:
     for document in documents:
-        text, shown, reach = printable(document.text), Text(), 0
+        text = printable(document.text)
+        shown = Text()
+        reach = 0
         for start, end, entity, score in document.mentions:
             shown.append(text[reach:start]).append(_bracketed(text[start:end], "entity"))
             shown.append(printable(f"({entity} {score:.2f})"), "dim")
@@ -129,7 +131,8 @@ def show_links(documents: Iterable[Linked]) -> None:
 def show_tokens(documents: Iterable[Tokenized]) -> None:
     out.print(Text("  ").join([_legend("entity"), _legend("phrase"), Text("| parts words, · their pieces")]))
     for document in documents:
-        line, offsets = Text(), []
+        line = Text()
+        offsets = []
         for index, token in enumerate(document.tokens):
             if index:
                 line.append("·" if document.word_ids[index] == document.word_ids[index - 1] else " | ", "dim")

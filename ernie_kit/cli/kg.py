@@ -8,7 +8,7 @@ from typer import Argument, Option
 import ernie_kit
 from ernie_kit.cli import options
 from ernie_kit.cli.display import describe, show
-from ernie_kit.cli.reporting import reported
+from ernie_kit.cli.messages import reported
 from kg.errors import InputError
 
 app = typer.Typer(help="Read, inspect, prune and embed a knowledge graph.", no_args_is_help=True)

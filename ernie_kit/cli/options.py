@@ -66,7 +66,7 @@ Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on s
 
 def corpus_settings(assignments: list[str] | None, **named: Any) -> dict[str, Any]:
     from ernie_kit.config import CorpusConfig, given, parse
-    from ernie_kit.recipes import parse_assignments
+    from ernie_kit.overrides import parse_assignments
 
     values = parse_assignments(assignments or [])
     if foreign := [key for key in values if not key.startswith("corpus.")]:

@@ -10,7 +10,7 @@ import ernie_kit
 from ernie_kit.cli import options
 from ernie_kit.cli.display import out as console
 from ernie_kit.cli.display import show
-from ernie_kit.cli.reporting import reported
+from ernie_kit.cli.messages import reported
 
 app = typer.Typer()
 
@@ -64,7 +64,7 @@ def pretrain(
     as_json: options.Json = False,
 ) -> None:
     """Prepare a corpus, train on it, and save a model that `transformers` loads. Run it again to resume."""
-    from ernie_kit.recipes import parse_assignments
+    from ernie_kit.overrides import parse_assignments
 
     settings: dict[str, Any] = {
         "base": base,
@@ -149,7 +149,8 @@ def vocab(
         assignments, names=names, encoding=encoding, text_field=text_field, words=words
     )
     figures = ernie_kit.add_words(base, out, corpus=corpus or (), **settings)
-    before, after = figures["before"], figures["after"]
+    before = figures["before"]
+    after = figures["after"]
     summary = (
         f"Entries: {before['entries']:,} before, {after['entries']:,} after\n"
         f"Tokens in the {figures['text']}: {before['tokens']:,} before, {after['tokens']:,} after\n"

@@ -9,7 +9,7 @@ from typer import Option
 import ernie_kit
 from ernie_kit.cli import options
 from ernie_kit.cli.display import describe, show, show_lines, show_links, show_masks, show_tokens
-from ernie_kit.cli.reporting import reported
+from ernie_kit.cli.messages import reported
 
 app = typer.Typer()
 
@@ -52,7 +52,7 @@ def mask(
     as_json: options.Json = False,
 ) -> None:
     """Show what a masking strategy hides in a file. --set also takes masking.options.NAME."""
-    from ernie_kit.recipes import parse_assignments
+    from ernie_kit.overrides import parse_assignments
 
     prefix = "masking.options."
     own = parse_assignments(

@@ -9,8 +9,8 @@ from typer import Argument, Option
 import ernie_kit
 from ernie_kit.cli import options
 from ernie_kit.cli.display import describe, show
-from ernie_kit.cli.downstream import Device, Model
-from ernie_kit.cli.reporting import reported
+from ernie_kit.cli.finetuning import Device, Model
+from ernie_kit.cli.messages import reported
 
 app = typer.Typer()
 
@@ -25,7 +25,7 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Pretrain each variant and a control at equal tokens, fine-tune with several seeds, and compare."""
-    from ernie_kit.pages.comparison import NOTE, comparison_tables
+    from ernie_kit.reports.comparison_page import NOTE, comparison_tables
 
     results = ernie_kit.compare(file, out, jobs=jobs, trust=trust or ())
     tables = ["\n".join(table.lines()) for table in comparison_tables(results)]

@@ -30,7 +30,8 @@ class Coverage:
 
     @classmethod
     def measure(cls, annotation: Annotation, annotator: Annotator) -> "Coverage":
-        encoding, marks = annotation.encoding, annotation.marks
+        encoding = annotation.encoding
+        marks = annotation.marks
 
         def commonest(characters: Spans) -> dict[str, int]:
             texts = (encoding.text[start:end][:40] for start, end in zip(*characters.T.tolist(), strict=True))

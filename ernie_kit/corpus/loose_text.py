@@ -14,15 +14,19 @@ from masking.spans import Ints
 
 def mark_texts(annotator: Annotator, entity_rows: Ints | None, documents: Sequence[Sequence[str]]) -> Split:
     """Each list becomes a document, and each string in it a sentence."""
-    ids, marks = [np.zeros(0, np.uint32)], [np.zeros(0, np.uint8)]
-    bounds, mentions = [np.zeros(1, np.int64)], [np.zeros((0, 3), np.int64)]
+    ids = [np.zeros(0, np.uint32)]
+    marks = [np.zeros(0, np.uint8)]
+    bounds = [np.zeros(1, np.int64)]
+    mentions = [np.zeros((0, 3), np.int64)]
     for group in in_groups((Document(text) for texts in documents for text in texts), 1_000_000):
-        annotation, before = annotator.annotate(group), bounds[-1][-1]
+        annotation = annotator.annotate(group)
+        before = bounds[-1][-1]
         ids.append(annotation.encoding.ids.astype(np.uint32))
         marks.append(annotation.marks)
         bounds.append(before + annotation.encoding.text_bounds[1:])
         mentions.append(annotation.mentions + np.array([before, before, 0]))
-    tokens, sentences = np.concatenate(ids), np.concatenate(bounds)
+    tokens = np.concatenate(ids)
+    sentences = np.concatenate(bounds)
     starts = sentences[np.cumsum([0, *map(len, documents)])]
     repeats = mark_repeats(tokens, np.diff(starts))
     return Split(

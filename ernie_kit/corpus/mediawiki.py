@@ -61,7 +61,8 @@ def _pages(path: Path, lines: Iterable[str], namespaces: Namespaces) -> Iterator
 
 
 def _document(title: str, pieces: Iterable[Piece]) -> Document:
-    texts, size = [f"{title}\n"], len(title) + 1
+    texts = [f"{title}\n"]
+    size = len(title) + 1
     links: list[Anchor] = []
     for text, target in pieces:
         if target and text.strip():

@@ -13,6 +13,7 @@ import numpy as np
 from ernie_kit.config import MaskingConfig, PathLike, parse, parse_corpus_config
 from ernie_kit.corpus.readers import in_groups
 from ernie_kit.corpus.source import LONGEST_DOCUMENT, Source
+from ernie_kit.corpus.tokenized_source import TokenizedSource
 from ernie_kit.progress import log
 from ernie_kit.text.annotator import Annotation
 from ernie_kit.text.document import Document
@@ -59,8 +60,8 @@ def tokenize(
     With `in_parts`, a very long document comes as several, as it does in a store. `settings` are the `corpus`
     keys of a recipe, such as `names`, `spacy` and `encoding`.
     """
-    source = Source(parse_corpus_config(file, settings), str(base))
-    yield from _preview(source, partial(_documents, source), in_parts)
+    corpus = TokenizedSource(Source(parse_corpus_config(file, settings)), str(base))
+    yield from _preview(corpus, partial(_documents, corpus), in_parts)
 
 
 def mask(
@@ -80,7 +81,7 @@ def mask(
     if seed < 0:
         raise InputError("--seed must be 0 or more.")
     rng = np.random.default_rng(seed)
-    source = Source(parse_corpus_config(file, settings), str(base))
+    corpus = TokenizedSource(Source(parse_corpus_config(file, settings)), str(base))
 
     def masked(annotation: Annotation) -> Iterator[Masked]:
         # An empty slot before each document stands for its [CLS], so that no span runs across two.
@@ -94,28 +95,28 @@ def mask(
                 log.warning("The text has no %s to hide, so whole words take its place.", level)
         ordered = {level: selected_spans({level: spans}) for level, spans in selection.items()}
         starts = firsts + np.arange(len(firsts)) + 1
-        for start, document in zip(starts, _documents(source, annotation), strict=True):
+        for start, document in zip(starts, _documents(corpus, annotation), strict=True):
             chosen: Selection = {
                 level: _within(spans, start, start + len(document.ids)) for level, spans in ordered.items()
             }
             yield Masked(**vars(document), masked=positions(selected_spans(chosen)), levels=chosen)
 
-    yield from _preview(source, masked, in_parts)
+    yield from _preview(corpus, masked, in_parts)
 
 
 def _preview(
-    source: Source, show: Callable[[Annotation], Iterator[AnyTokenized]], in_parts: bool
+    corpus: TokenizedSource, show: Callable[[Annotation], Iterator[AnyTokenized]], in_parts: bool
 ) -> Iterator[AnyTokenized]:
     """A long document is annotated in parts, which bounds the memory. Its parts are then joined again."""
     part_counts: deque[int] = deque()
 
     def parts() -> Iterator[Document]:
-        for document in chain.from_iterable(map(source.documents, source.files)):
+        for document in chain.from_iterable(map(corpus.source.documents, corpus.source.files)):
             own = list(document.parts(LONGEST_DOCUMENT))
             part_counts.append(len(own))
             yield from own
 
-    shown = chain.from_iterable(map(show, _annotations(source, parts())))
+    shown = chain.from_iterable(map(show, _annotations(corpus, parts())))
     for first in shown:
         count = part_counts.popleft()
         if in_parts or count == 1:
@@ -124,12 +125,12 @@ def _preview(
             yield _joined([first, *islice(shown, count - 1)])
 
 
-def _annotations(source: Source, documents: Iterable[Document]) -> Iterator[Annotation]:
+def _annotations(corpus: TokenizedSource, documents: Iterable[Document]) -> Iterator[Annotation]:
     collocations = None
     for index, group in enumerate(in_groups(documents, GROUP_CHARACTERS)):
-        annotation = source.annotator.annotate(group)
+        annotation = corpus.annotator.annotate(group)
         if index == 0:
-            collocations = source.annotator.mine(annotation)
+            collocations = corpus.annotator.mine(annotation)
         if collocations:
             collocations.mark(annotation.word_keys, annotation.marks)
         yield annotation
@@ -163,9 +164,10 @@ def _joined(parts: Sequence[AnyTokenized]) -> AnyTokenized:
     return type(parts[0])(**fields)
 
 
-def _documents(source: Source, annotation: Annotation) -> Iterator[Tokenized]:
-    encoding, marks = annotation.encoding, annotation.marks
-    vocabulary = np.array(source.annotator.tokenizer.vocabulary, object)
+def _documents(corpus: TokenizedSource, annotation: Annotation) -> Iterator[Tokenized]:
+    encoding = annotation.encoding
+    marks = annotation.marks
+    vocabulary = np.array(corpus.annotator.tokenizer.vocabulary, object)
     stream = to_stream(encoding.ids, marks)
     sentences = runs(has(marks, SENTENCE_START), has(marks, TEXT))
     for (first, end), start, text in zip(

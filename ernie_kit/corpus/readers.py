@@ -13,8 +13,8 @@ from urllib.parse import unquote
 
 from ernie_kit.config import CorpusConfig
 from ernie_kit.corpus import mediawiki
-from ernie_kit.corpus.records import whole_characters
 from ernie_kit.corpus.table_options import text_options
+from ernie_kit.records.reader import whole_characters
 from ernie_kit.text.document import Document, Span
 from kg.errors import InputError
 from kg.files import LONGEST_LINE, format_suffix, read_lines
@@ -136,7 +136,8 @@ def _joined(lines: Iterable[str], escaped: bool = False) -> Iterator[Document]:
     for line in lines:
         if size > _LONGEST_BLOCK:
             yield _with_links("\n".join(block).strip(), escaped)
-            block, size = [], 0
+            block = []
+            size = 0
         block.append(line)
         size += len(line)
     yield _with_links("\n".join(block).strip(), escaped)
@@ -148,13 +149,15 @@ def _with_links(markup: str, escaped: bool = False) -> Document:
     def plain(text: str) -> str:
         return _ESCAPE.sub(lambda match: html.unescape(match[0]), text) if escaped and "&" in text else text
 
-    pieces, links = [], []
+    pieces = []
+    links = []
     read = written = 0
     for match in _ANCHOR.finditer(markup):
         target, anchor = match.group(1, 2) if match[1] is not None else match.group(3, 4)
         pieces += [plain(markup[read : match.start()]), plain(anchor)]
         start = written + len(pieces[-2])
-        read, written = match.end(), start + len(pieces[-1])
+        read = match.end()
+        written = start + len(pieces[-1])
         if not _EXTERNAL.match(target):
             links.append(Anchor(start, written, unquote(plain(target)).removeprefix("/wiki/")))
     return Document("".join([*pieces, plain(markup[read:])]), links=tuple(links))
@@ -279,6 +282,7 @@ def in_groups(documents: Iterable[Document], characters: int) -> Iterator[list[D
         size += len(document.text) + 1
         if size >= characters:
             yield group
-            group, size = [], 0
+            group = []
+            size = 0
     if group:
         yield group

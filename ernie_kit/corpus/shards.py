@@ -98,10 +98,8 @@ def _on_cluster(
     with client:
         if not (threads := sum(client.nthreads().values())):
             raise InputError(f"The Dask cluster at {address} has no workers.")
-        executor, shared = (
-            client.get_executor(pure=False),
-            client.scatter(annotator, broadcast=True, hash=False),
-        )
+        executor = client.get_executor(pure=False)
+        shared = client.scatter(annotator, broadcast=True, hash=False)
         yield from map_ahead(executor, _shard_bytes, groups, 2 * threads, shared)
 
 

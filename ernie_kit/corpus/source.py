@@ -1,4 +1,4 @@
-"""A corpus with its knowledge and its tokenizer: everything that a store is made from."""
+"""A corpus's files, with the names, the graph and the linker that belong to it."""
 
 from __future__ import annotations
 
@@ -7,39 +7,28 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ernie_kit.config import CorpusConfig, Paths, parse_corpus_config
 from ernie_kit.corpus.files import corpus_files
-from ernie_kit.corpus.linkers import GROUP, load_linker
 from ernie_kit.corpus.readers import in_groups, open_corpus_file, read_redirects
-from ernie_kit.corpus.report import ReadingReport
+from ernie_kit.corpus.reading_log import ReadingReport
 from ernie_kit.corpus.table_options import graph_options, names_options, titles_options
 from ernie_kit.folders import digest, digest_values
-from ernie_kit.progress import log
-from ernie_kit.text.annotator import Annotator
+from ernie_kit.linkers import load_linker
+from ernie_kit.plugins import linker_class
 from ernie_kit.text.document import Document
 from ernie_kit.text.spacy_pipeline import SpacyPipeline
-from ernie_kit.text.tokenizer import Tokenizer
-from ernie_kit.text.vocabulary import learn_pretrained, load_pretrained
-from ernie_kit.text.word_choice import grow_vocabulary
 from kg.errors import InputError
 from kg.formats import read_graph
-from kg.function_words import is_distinctive
 from kg.graph import Graph
 from kg.linking.contract import Knowledge, Linker
 from kg.names import Names, read_names_files
 from kg.titles import read_titles
-from masking import load_plugin
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedTokenizerBase
 
 LONGEST_DOCUMENT = 250_000
 """Characters. A longer document is stored as several, which bounds a worker's memory."""
 
-VOCABULARY_SAMPLE = 20_000_000
-WORDS_SAMPLE = 10_000_000
 LINKER_SAMPLE = 100_000_000
 
 BY_CONTENT = ("names", "graph", "titles", "spacy")
@@ -75,19 +64,18 @@ def all_names(names: Names) -> list[str]:
 
 
 class Source:
-    """Without a `base`, the vocabulary is learned from the corpus. `out` is never read as part of it."""
-
     def __init__(
         self,
         config: CorpusConfig,
-        base: str | None,
         out: Path | None = None,
         graph: Graph | None = None,
         linker: Path | None = None,
     ) -> None:
-        """`graph` stands in for that of the config, and a saved `linker` for one that it would build."""
+        """The folder `out` is never read as part of the corpus.
+
+        `graph` takes the place of the config's graph. A saved `linker` is used in place of building one.
+        """
         self.config = config
-        self._base = base
         self._graph = graph
         self._linker = linker
         others = (out, *config.names, config.graph, config.titles)
@@ -104,7 +92,7 @@ class Source:
         """Another corpus that is read with the same settings. It has no knowledge of its own."""
         files = corpus_files(parse_corpus_config(paths, {}).paths, exclude=self._excluded)
         update = {"paths": [str(file) for file in files], "names": [], "graph": None}
-        return Source(self.config.model_copy(update=update), None)
+        return Source(self.config.model_copy(update=update))
 
     def parts(self, file: Path) -> Iterator[Document]:
         return chain.from_iterable(document.parts(LONGEST_DOCUMENT) for document in self.documents(file))
@@ -127,22 +115,6 @@ class Source:
         return sample
 
     @cached_property
-    def pretrained(self) -> PreTrainedTokenizerBase:
-        if self._base:
-            pretrained = load_pretrained(self._base)
-        else:
-            texts = [part.text for part in self.sample(VOCABULARY_SAMPLE)]
-            pretrained = learn_pretrained(texts, self.config.vocabulary_size)
-        if not self.config.words:
-            return pretrained
-        if hasattr(pretrained, "dictionary"):
-            log.info("The base's vocabulary has words already, and is kept. `ernie-kit vocab` adds more.")
-            return pretrained
-        sample = self.sample(WORDS_SAMPLE) if self.config.words_from == "corpus" else []
-        names = self.names or (all_names(self.knowledge.names) if self.config.graph else [])
-        return grow_vocabulary(pretrained, self.config.words, [part.text for part in sample], names)
-
-    @cached_property
     def knowledge(self) -> Knowledge:
         config = self.config
         graph = read_corpus_graph(config) if config.graph else self._graph
@@ -160,31 +132,11 @@ class Source:
         """A linker for this source's knowledge. It learns from `usage`'s text, or else from this one's."""
         if self._linker:
             return load_linker(self._linker, self.config.linker)
-        kind = load_plugin(GROUP, self.config.linker or "evidence")
+        kind = linker_class(self.config.linker or "evidence")
         usage = usage or self
         redirects = dict(chain.from_iterable(read_redirects(file, usage.config) for file in usage.files))
         linker: Linker = kind.build(replace(self.knowledge, redirects=redirects), usage.sample(LINKER_SAMPLE))
         return linker
-
-    @cached_property
-    def tokenizer(self) -> Tokenizer:
-        return Tokenizer(self.pretrained, names=self.names, segmenter=self.config.segmenter)
-
-    @cached_property
-    def annotator(self) -> Annotator:
-        if self.names:
-            examples = ", ".join(map(repr, self.names[len(self.names) // 8 :: -(-len(self.names) // 4)]))
-            log.info("Names: %s, such as %s", f"{len(self.names):,}", examples)
-        if ignored := [name for name in self.names if not is_distinctive(name)]:
-            log.info(
-                "Names that would match everywhere are not used (%d): %s",
-                len(ignored),
-                ", ".join(map(repr, sorted(ignored, key=lambda name: (not name.isalpha(), -len(name)))[:8])),
-            )
-        linker = self.build_linker() if self.config.linker_kind else None
-        return Annotator(
-            self.tokenizer, names=self.names, linker=linker, spacy=self.config.spacy, tags=self.config.tags
-        )
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -203,13 +155,3 @@ class Source:
             "titles": digest_values(sorted(self.knowledge.titles.items())) if self.config.titles else None,
             "spacy": SpacyPipeline(self.config.spacy).fingerprint if self.config.spacy else None,
         } | self.config.model_dump(exclude={"paths", "linker", *BY_CONTENT, *_READING_KEYS, *unset})
-
-    @cached_property
-    def fingerprint(self) -> dict[str, Any]:
-        """All that a store depends on. Its files may move, and may not change."""
-        if pipe := next((file for file in self.files if not file.is_file()), None):
-            raise InputError(f"{pipe} is a pipe, and a corpus is read more than once. Save it as a file.")
-        return {
-            "text": digest(*self.files),
-            "tokenizer": self.tokenizer.fingerprint,
-        } | self.settings

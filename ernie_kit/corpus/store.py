@@ -119,7 +119,8 @@ class Store:
         for split in ("train", "validation"):
             arrays: dict[str, Any] = {}
             for name, dtype in _dtypes(manifest["id_type"]).items():
-                file, size = folder / split / f"{name}.bin", manifest["bytes"][split].get(name)
+                file = folder / split / f"{name}.bin"
+                size = manifest["bytes"][split].get(name)
                 if not file.is_file() or file.stat().st_size != size:
                     raise InputError(f"{file} is damaged. Delete {folder}, and prepare it again.")
                 arrays[name] = np.asarray(np.memmap(file, dtype, "r")) if size else np.zeros(0, dtype)
@@ -142,7 +143,8 @@ class SplitWriter:
     """Appends documents to a split's files."""
 
     def __init__(self, files: dict[str, BinaryIO], id_type: str) -> None:
-        self._files, self._dtypes = files, _dtypes(id_type)
+        self._files = files
+        self._dtypes = _dtypes(id_type)
         self._tokens = 0
         self.bytes = dict.fromkeys(files, 0)
 

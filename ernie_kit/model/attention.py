@@ -58,19 +58,22 @@ class Grid:
         return self.unpad(dense_attention(query, key, value, rate, visible, self.reach).transpose(1, 2))
 
 
-class Sequences:
+class PackedAttention:
     """Attention on sequences laid end to end. What a kernel needs is worked out once, for all layers."""
 
     def __init__(
         self, lengths: Sequence[int], device: torch.device, reach: int = 0, ranks: Tensor | None = None
     ) -> None:
         """With `ranks` [tokens], a token sees only those whose rank is at most its own: UniLM's mask."""
-        self.lengths, self.device, self.reach, self.ranks = lengths, device, reach, ranks
+        self.lengths = lengths
+        self.device = device
+        self.reach = reach
+        self.ranks = ranks
         self.longest = max(lengths)
 
     def __call__(self, qkv: Tensor, rate: float) -> Tensor:
         if self.ranks is None:
-            if not self.reach and qkv.shape[-1] <= 64 and kernels.suit(qkv):
+            if not self.reach and qkv.shape[-1] <= 64 and kernels.can_run(qkv):
                 from ernie_kit.model.kernels.attention import Attend
 
                 context: Tensor = Attend.apply(qkv, self.bounds, self.longest, rate)
@@ -95,23 +98,25 @@ class Sequences:
         """Neighbours of equal length, as `(count, length)`."""
         groups = []
         for length, equal in groupby(self.lengths):
-            count, most = len(list(equal)), max(1, _GROUP_AREA // length**2)
+            count = len(list(equal))
+            most = max(1, _GROUP_AREA // length**2)
             groups += [(min(most, count - done), length) for done in range(0, count, most)]
         return groups
 
     @cached_property
     def grids(self) -> list[Grid]:
-        runs = neighbours(self.lengths)
+        runs = padding_groups(self.lengths)
         ranks = [None] * len(runs) if self.ranks is None else self.ranks.split([sum(run) for run in runs])
         return [Grid.of(run, self.device, self.reach, own) for run, own in zip(runs, ranks, strict=True)]
 
 
-def neighbours(lengths: Sequence[int]) -> list[list[int]]:
+def padding_groups(lengths: Sequence[int]) -> list[list[int]]:
     """The lengths in runs that can be padded together, and be at most half empty."""
     runs: list[list[int]] = []
     longest = tokens = 0
     for length in lengths:
-        longest, tokens = max(longest, length), tokens + length
+        longest = max(longest, length)
+        tokens = tokens + length
         if not runs or (len(runs[-1]) + 1) * longest > 2 * tokens:
             runs.append([])
             longest = tokens = length
@@ -119,9 +124,11 @@ def neighbours(lengths: Sequence[int]) -> list[list[int]]:
     return runs
 
 
-def flash_attention(qkv: Tensor, sequences: Sequences, rate: float) -> Tensor:
+def flash_attention(qkv: Tensor, sequences: PackedAttention, rate: float) -> Tensor:
     """FlashAttention's variable-length kernel. torch's public `varlen_attn` wraps it, but has no dropout."""
-    bounds, longest, size = sequences.bounds, sequences.longest, qkv.shape[-1]
+    bounds = sequences.bounds
+    longest = sequences.longest
+    size = qkv.shape[-1]
     aligned = functional.pad(qkv, (0, -size % 8)) if size % 8 else qkv
     context: Tensor = torch.ops.aten._flash_attention_forward(
         *aligned.unbind(1), bounds, bounds, longest, longest, rate, False, False, scale=size**-0.5
@@ -129,12 +136,12 @@ def flash_attention(qkv: Tensor, sequences: Sequences, rate: float) -> Tensor:
     return context[..., :size] if size % 8 else context
 
 
-def padded_attention(qkv: Tensor, sequences: Sequences, rate: float) -> Tensor:
+def padded_attention(qkv: Tensor, sequences: PackedAttention, rate: float) -> Tensor:
     parts = qkv.split([len(grid.cells) for grid in sequences.grids])
     return torch.cat([grid(part, rate) for grid, part in zip(sequences.grids, parts, strict=True)])
 
 
-def grouped_attention(qkv: Tensor, sequences: Sequences, rate: float) -> Tensor:
+def grouped_attention(qkv: Tensor, sequences: PackedAttention, rate: float) -> Tensor:
     """For the CPU: a dense call for each group of equally long sequences, so nothing is padded."""
     parts = qkv.split([count * length for count, length in sequences.groups])
     contexts = []

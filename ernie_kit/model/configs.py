@@ -1,8 +1,9 @@
 """A checkpoint's config file, to and from a `Shape`."""
 
-from dataclasses import MISSING, asdict, fields, replace
+from dataclasses import MISSING, asdict, fields
 from typing import Any
 
+from ernie_kit.model.families import FAMILIES
 from ernie_kit.model.layer import ACTIVATIONS
 from ernie_kit.model.shape import Fusion, Shape
 from kg.errors import InputError
@@ -14,11 +15,9 @@ OWN_TYPE = "ernie-kit"
 NOTICE = "this is no plain BERT: install ernie-kit from a clone, import ernie_kit, and use AutoModel"
 """It stands as the activation, so that a stock class fails with it, and does not drop what it lacks."""
 
-RELEASED_WIDTH, RELEASED_HEADS = 100, 4
+RELEASED_WIDTH = 100
+RELEASED_HEADS = 4
 """Constants of Tsinghua ERNIE's code, which its config leaves out."""
-NEZHA_REACH = 64
-
-_STOCK_CLASSES = {"bert": "Bert", "ernie": "Ernie"}
 
 
 def read_shape(config: dict[str, Any], name: str) -> Shape:
@@ -28,49 +27,54 @@ def read_shape(config: dict[str, Any], name: str) -> Shape:
         )
     if config.get("model_type") == OWN_TYPE:
         config = config | {"model_type": config["family"], "hidden_act": config["activation"]}
-    # Checkpoints from before `transformers` name no type.
-    kind = config.get("model_type", "bert")
-    unsupported = {
-        f"is a {kind} model": kind not in (*_STOCK_CLASSES, "nezha"),
-        "is a decoder": config.get("is_decoder"),
-        "has learned relative positions": config.get("position_embedding_type", "absolute") != "absolute",
-        f"uses the activation {config.get('hidden_act')}": config.get("hidden_act", "gelu")
-        not in ACTIVATIONS,
-    } | {
-        f"has no {field.name} in its config": field.name not in config
-        for field in fields(Shape)
-        if field.default is MISSING
-    }
-    if reason := next((reason for reason, holds in unsupported.items() if holds), None):
+    config = {"model_type": "bert"} | config  # Checkpoints from before `transformers` name no type.
+    if obstacle := _obstacle(config):
         raise InputError(
-            f"'{name}' {reason}, and ernie-kit takes BERT, ERNIE and NEZHA encoders. For another masked "
+            f"'{name}' {obstacle}, and ernie-kit takes BERT, ERNIE and NEZHA encoders. For another masked "
             "language model, use ernie_kit.MaskingCollator with the `transformers` Trainer."
         )
-    shape = Shape(**{field.name: config[field.name] for field in fields(Shape) if field.name in config})
-    if kind == "nezha" or config.get("use_relative_position"):
-        shape = replace(
-            shape, model_type="bert", relative_reach=config.get("max_relative_position", NEZHA_REACH)
-        )
-    fusion, depth = config.get("fusion"), shape.num_hidden_layers
-    if fusion:
-        fusion = Fusion.lay_out(fusion["layers"], depth, fusion["width"], fusion["heads"])
-    elif {"mix", "norm"} & set(types := config.get("layer_types") or []):
-        fusion = Fusion.lay_out(types + ["sim"] * (depth - len(types)), depth, RELEASED_WIDTH, RELEASED_HEADS)
-    return replace(
-        shape,
-        use_task_id=shape.use_task_id and kind == "ernie",
-        task_names=tuple(shape.task_names),
-        fusion=fusion,
-    )
+    values = {field.name: config[field.name] for field in fields(Shape) if field.name in config}
+    values |= FAMILIES[config["model_type"]].read_config(config)
+    values["task_names"] = tuple(config.get("task_names", ()))
+    values["fusion"] = _read_fusion(config)
+    return Shape(**values)
+
+
+def _obstacle(config: dict[str, Any]) -> str | None:
+    """Why the encoder cannot run this config, if it cannot."""
+    if config["model_type"] not in FAMILIES:
+        return f"is a {config['model_type']} model"
+    if config.get("is_decoder"):
+        return "is a decoder"
+    if config.get("position_embedding_type", "absolute") != "absolute":
+        return "has learned relative positions"
+    if config.get("hidden_act", "gelu") not in ACTIVATIONS:
+        return f"uses the activation {config['hidden_act']}"
+    for field in fields(Shape):
+        if field.default is MISSING and field.name not in config:
+            return f"has no {field.name} in its config"
+    return None
+
+
+def _read_fusion(config: dict[str, Any]) -> Fusion | None:
+    """Our configs have the key `fusion`. Tsinghua ERNIE's release has `layer_types`."""
+    depth = config["num_hidden_layers"]
+    if fusion := config.get("fusion"):
+        return Fusion.lay_out(fusion["layers"], depth, fusion["width"], fusion["heads"])
+    layer_types = config.get("layer_types") or []
+    if "mix" in layer_types or "norm" in layer_types:
+        layers = layer_types + ["sim"] * (depth - len(layer_types))
+        return Fusion.lay_out(layers, depth, RELEASED_WIDTH, RELEASED_HEADS)
+    return None
 
 
 def write_shape(shape: Shape, head: str = "ForMaskedLM", stock: bool = True) -> dict[str, Any]:
     """The config of a model with that `transformers` head. `stock` says whether the head is theirs."""
-    config = asdict(shape) | {"dtype": "float32", "ernie_kit_version": VERSION}
-    own = {key: config.pop(key) for key in ("relative_reach", "fusion")}
-    if shape.model_type == "bert":
-        del config["use_task_id"], config["task_type_vocab_size"], config["task_names"]
+    family = FAMILIES[shape.model_type]
+    config = {key: value for key, value in asdict(shape).items() if key not in family.unused_fields}
+    config |= {"dtype": "float32", "ernie_kit_version": VERSION}
     if shape.is_stock and stock:
-        return config | {"architectures": [_STOCK_CLASSES[shape.model_type] + head]}
-    own |= {"family": shape.model_type, "activation": shape.hidden_act}
-    return config | own | {"model_type": OWN_TYPE, "hidden_act": NOTICE}
+        del config["relative_reach"], config["fusion"]
+        return config | {"architectures": [family.class_prefix + head]}
+    config |= {"family": shape.model_type, "activation": shape.hidden_act}
+    return config | {"model_type": OWN_TYPE, "hidden_act": NOTICE}

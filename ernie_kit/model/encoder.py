@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from ernie_kit.model.attention import Attention, Sequences
+from ernie_kit.model.attention import Attention, PackedAttention
 from ernie_kit.model.dropout import dropout
 from ernie_kit.model.entity_table import Entities, EntityTable
 from ernie_kit.model.feed import Feed, to_device
@@ -58,13 +58,16 @@ class Encoder(nn.Module):
 
     def forward(self, feed: Feed, wanted: Tensor | None = None, attention: Attention | None = None) -> States:
         """The last states. With `wanted`, only those tokens', which saves most of the last layer's work."""
-        device, fusion = self.embeddings.norm.weight.device, self.shape.fusion
+        device = self.embeddings.norm.weight.device
+        fusion = self.shape.fusion
         slots = Slots.of(feed, fusion, self.entity_table, device) if fusion and self.entity_table else None
         ids, segments, positions = (
             to_device(part, device) for part in (feed.ids, feed.segments, feed.positions)
         )
         ranks = segments.cumsum(0) if feed.causal else None
-        attention = attention or Sequences(feed.lengths.tolist(), device, self.shape.relative_reach, ranks)
+        attention = attention or PackedAttention(
+            feed.lengths.tolist(), device, self.shape.relative_reach, ranks
+        )
         return self.transform(self.embeddings(ids, segments, positions, feed.task), attention, slots, wanted)
 
     def transform(
@@ -93,13 +96,14 @@ def _apply(
     wanted: Tensor | None,
 ) -> States:
     assert isinstance(layer, Layer)
-    states, context = layer.attention.look(states, attention, rates.attention)
+    states, context = layer.attention.attend(states, attention, rates.attention)
     fused = None
     if slots and isinstance(layer, Aggregator):
         fused, slots = layer.fuse(states, context, slots, rates)
     if wanted is not None:
-        states, context = states.index_select(0, wanted), context.index_select(0, wanted)
-    states = layer.finish(states, context, rates.hidden)
+        states = states.index_select(0, wanted)
+        context = context.index_select(0, wanted)
+    states = layer.after_attention(states, context, rates.hidden)
     if not slots or fused is None:
         return States(states, slots)
     if wanted is None:

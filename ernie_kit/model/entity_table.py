@@ -78,8 +78,10 @@ class EntityTable(nn.Module):
 
     def forward(self, rows: Ints) -> Tensor:
         """[rows, width]. `NO_ENTITY` gives zeros."""
-        frozen, device = self.entities.frozen.table, self.learned.device
-        stored, learned = (rows != NO_ENTITY) & (rows < len(frozen)), np.flatnonzero(rows >= len(frozen))
+        frozen = self.entities.frozen.table
+        device = self.learned.device
+        stored = (rows != NO_ENTITY) & (rows < len(frozen))
+        learned = np.flatnonzero(rows >= len(frozen))
         values = np.zeros((len(rows), frozen.shape[1]), np.float32)
         values[stored] = (frozen[rows[stored]] - self._centre) * self._scale
         vectors = to_device(values, device).to(self.learned.dtype)

@@ -9,26 +9,26 @@ from ernie_kit.model import kernels
 from ernie_kit.model.dropout import dropout
 
 
-def fork(states: Tensor, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
+def linear_with_residual(states: Tensor, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
     """A linear layer's output, and the states for the residual connection around it."""
-    if kernels.suit(states):
+    if kernels.can_run(states):
         from ernie_kit.model.kernels.fork import Fork
 
         return tuple(Fork.apply(states, weight, bias))
     return functional.linear(states, weight, bias), states
 
 
-def widen(
+def intermediate_with_residual(
     states: Tensor, weight: Tensor, bias: Tensor, activation: Callable[[Tensor], Tensor]
 ) -> tuple[Tensor, Tensor]:
-    """`fork`, with an activation on the output."""
-    if kernels.suit(states) and activation is functional.gelu:
+    """`linear_with_residual`, with an activation on the output."""
+    if kernels.can_run(states) and activation is functional.gelu:
         from ernie_kit.model.kernels.gelu import BiasedGelu
 
-        wide, states = fork(states, weight, None)
+        wide, states = linear_with_residual(states, weight, None)
         hidden: Tensor = BiasedGelu.apply(wide, bias)
         return hidden, states
-    wide, states = fork(states, weight, bias)
+    wide, states = linear_with_residual(states, weight, bias)
     return activation(wide), states
 
 
@@ -36,7 +36,7 @@ def add_and_norm(
     norm: nn.LayerNorm, states: Tensor, linear: nn.Linear, inputs: Tensor, rate: float
 ) -> Tensor:
     """`norm(states + dropout(linear(inputs)))`."""
-    if kernels.suit(states):
+    if kernels.can_run(states):
         from ernie_kit.model.kernels.norm import AddAndNorm
 
         bare = functional.linear(inputs, linear.weight)
@@ -50,7 +50,7 @@ def add_and_norm(
 
 def summed_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     """Over a vocabulary. Nothing else may use the `logits`."""
-    if kernels.suit(logits):
+    if kernels.can_run(logits):
         from ernie_kit.model.kernels.entropy import SummedCrossEntropy
 
         loss: Tensor = SummedCrossEntropy.apply(logits, labels)

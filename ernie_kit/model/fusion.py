@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ernie_kit.model.attention import Attention, Sequences
+from ernie_kit.model.attention import Attention, PackedAttention
 from ernie_kit.model.dropout import dropout
 from ernie_kit.model.entity_table import EntityTable
 from ernie_kit.model.fast_ops import add_and_norm
@@ -35,7 +35,7 @@ class Slots:
         return cls(
             table(entities[filled]),
             to_device(np.flatnonzero(filled), device),
-            Sequences(counts[counts > 0].tolist(), device),
+            PackedAttention(counts[counts > 0].tolist(), device),
         )
 
 
@@ -44,8 +44,8 @@ class Aggregator(Layer):
 
         h = GELU(W1 a + b1 + U1 c + u1),   x' = LN(a + W2 h + b2),   e' = LN(c + U2 h + u2)
 
-    `finish` is this for a token with no entity, which still gets `u1`. `fuse` redoes the few that have one,
-    so that the wide activations of the others are never touched.
+    `after_attention` computes this for a token with no entity, which still gets `u1`. `fuse` computes it
+    again for the few tokens that have an entity, so the wide activations of the others are never touched.
     """
 
     def __init__(self, shape: Shape, fusion: Fusion, attends: bool = True) -> None:
@@ -57,22 +57,22 @@ class Aggregator(Layer):
         self.entity_norm = nn.LayerNorm(fusion.width, eps)
 
     @property
-    def wide_bias(self) -> Tensor:
+    def intermediate_bias(self) -> Tensor:
         return self.up.bias + self.entity_up.bias
 
     def fuse(self, states: Tensor, context: Tensor, slots: Slots, rates: Dropouts) -> tuple[Tensor, Slots]:
         """The outputs of the slots' tokens, and the next entity stream."""
         entities = slots.states.to(states.dtype)
         if self.entity_attention:
-            entities, seen = self.entity_attention.look(entities, slots.attention, rates.attention)
-            entities = self.entity_attention.absorb(entities, seen, rates.hidden)
+            entities, seen = self.entity_attention.attend(entities, slots.attention, rates.attention)
+            entities = self.entity_attention.add_output(entities, seen, rates.hidden)
         own = states.index_select(0, slots.positions), context.index_select(0, slots.positions)
-        tokens = self.attention.absorb(*own, rates.hidden)
+        tokens = self.attention.add_output(*own, rates.hidden)
         hidden = self.activation(self.up(tokens) + self.entity_up(entities))
-        entities = self.conclude_entities(entities, hidden, rates.hidden)
-        return self.conclude(tokens, hidden, rates.hidden), replace(slots, states=entities)
+        entities = self.entity_output(entities, hidden, rates.hidden)
+        return self.feed_forward_output(tokens, hidden, rates.hidden), replace(slots, states=entities)
 
-    def conclude_entities(self, entities: Tensor, hidden: Tensor, rate: float) -> Tensor:
+    def entity_output(self, entities: Tensor, hidden: Tensor, rate: float) -> Tensor:
         return add_and_norm(self.entity_norm, entities, self.entity_down, hidden, rate)
 
     @torch.no_grad()
@@ -99,13 +99,13 @@ class PaperAggregator(Aggregator):
         self.entity_up = nn.Linear(fusion.width, shape.intermediate_size, bias=False)
 
     @property
-    def wide_bias(self) -> Tensor:
+    def intermediate_bias(self) -> Tensor:
         return self.up.bias
 
-    def conclude(self, states: Tensor, hidden: Tensor, rate: float) -> Tensor:
+    def feed_forward_output(self, states: Tensor, hidden: Tensor, rate: float) -> Tensor:
         return dropout(self.activation(self.down(hidden)), rate)
 
-    def conclude_entities(self, entities: Tensor, hidden: Tensor, rate: float) -> Tensor:
+    def entity_output(self, entities: Tensor, hidden: Tensor, rate: float) -> Tensor:
         return dropout(self.activation(self.entity_down(hidden)), rate)
 
     def start_closed(self, last: bool) -> None:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ernie_kit.model.attention import Attention
-from ernie_kit.model.fast_ops import add_and_norm, fork, widen
+from ernie_kit.model.fast_ops import add_and_norm, intermediate_with_residual, linear_with_residual
 from ernie_kit.model.shape import Shape
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -36,19 +36,19 @@ class SelfAttention(nn.Module):
         self.out = nn.Linear(width, width)
         self.norm = nn.LayerNorm(width, eps)
 
-    def look(self, states: Tensor, attention: Attention, rate: float) -> tuple[Tensor, Tensor]:
+    def attend(self, states: Tensor, attention: Attention, rate: float) -> tuple[Tensor, Tensor]:
         """The states and their contexts."""
-        qkv, states = fork(states, self.qkv.weight, self.qkv.bias)
+        qkv, states = linear_with_residual(states, self.qkv.weight, self.qkv.bias)
         return states, attention(qkv.unflatten(1, (3, self.heads, -1)), rate).flatten(1)
 
-    def absorb(self, states: Tensor, context: Tensor, rate: float) -> Tensor:
+    def add_output(self, states: Tensor, context: Tensor, rate: float) -> Tensor:
         return add_and_norm(self.norm, states, self.out, context, rate)
 
 
 class Layer(nn.Module):
     """`a = LN(x + Attention(x))`, then `LN(a + FFN(a))`.
 
-    `finish` follows the attention kernel. It works on each token alone, so it can run on only some.
+    `after_attention` follows the attention kernel. It works on each token alone, so it can run on only some.
     """
 
     def __init__(self, shape: Shape) -> None:
@@ -60,14 +60,16 @@ class Layer(nn.Module):
         self.down = nn.Linear(shape.intermediate_size, width)
         self.norm = nn.LayerNorm(width, shape.layer_norm_eps)
 
-    def finish(self, states: Tensor, context: Tensor, rate: float) -> Tensor:
-        states = self.attention.absorb(states, context, rate)
-        hidden, states = widen(states, self.up.weight, self.wide_bias, self.activation)
-        return self.conclude(states, hidden, rate)
+    def after_attention(self, states: Tensor, context: Tensor, rate: float) -> Tensor:
+        states = self.attention.add_output(states, context, rate)
+        hidden, states = intermediate_with_residual(
+            states, self.up.weight, self.intermediate_bias, self.activation
+        )
+        return self.feed_forward_output(states, hidden, rate)
 
     @property
-    def wide_bias(self) -> Tensor:
+    def intermediate_bias(self) -> Tensor:
         return self.up.bias
 
-    def conclude(self, states: Tensor, hidden: Tensor, rate: float) -> Tensor:
+    def feed_forward_output(self, states: Tensor, hidden: Tensor, rate: float) -> Tensor:
         return add_and_norm(self.norm, states, self.down, hidden, rate)

@@ -37,10 +37,8 @@ class TokenHead(nn.Module):
         weight = embeddings if self.decoder is None else self.decoder.weight
         bias: Tensor = self.bias
         if extra := -len(bias) % multiple:
-            weight, bias = (
-                functional.pad(weight, (0, 0, 0, extra)),
-                functional.pad(bias, (0, extra), value=-1e4),
-            )
+            weight = functional.pad(weight, (0, 0, 0, extra))
+            bias = functional.pad(bias, (0, extra), value=-1e4)
         return functional.linear(self.norm(self.activation(self.dense(states))), weight, bias)
 
 
@@ -109,7 +107,8 @@ class Network(nn.Module):
         """A network of another shape that holds all of these weights that it can."""
         if shape == self.shape and entities is self.entities:
             return self
-        grown, known = Network(shape, entities).initialize(seed), self.state_dict()
+        grown = Network(shape, entities).initialize(seed)
+        known = self.state_dict()
         embeddings = grown.encoder.embeddings
         if embeddings.tasks is not None:
             embeddings.tasks.weight.zero_()
@@ -168,6 +167,13 @@ class Network(nn.Module):
         """[CLS] states to logits: 0 is the true continuation, as in `transformers`."""
         logits: Tensor = self.next_sentence_head(self.pool(states))
         return logits
+
+
+def linear_head(shape: Shape, classes: int) -> nn.Linear:
+    head = nn.Linear(shape.hidden_size, classes)
+    nn.init.normal_(head.weight, std=shape.initializer_range)
+    nn.init.zeros_(head.bias)
+    return head
 
 
 def _key(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,11 +13,12 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from ernie_kit.config import PathLike
 from ernie_kit.folders import digest
 from ernie_kit.hub import expand_home, find_file, find_folder, optional_file
 from ernie_kit.model import configs
 from ernie_kit.model.entity_table import Entities
-from ernie_kit.model.names import plain_name, their_names, to_their_tensors
+from ernie_kit.model.families import FAMILIES
 from ernie_kit.model.network import PARTS, Network
 from ernie_kit.model.shape import Shape
 from ernie_kit.progress import log
@@ -66,7 +68,7 @@ class Base:
         return digest(self._config_file, self._weights_file, *vectors)
 
     @cached_property
-    def reader_fingerprints(self) -> dict[str, str | None]:
+    def featurizer_fingerprints(self) -> dict[str, str | None]:
         """Hashes of the tokenizer and the linker, which turn text into the model's input."""
         settings = filter(None, (optional_file(self.name, name) for name in _TOKENIZER_SETTINGS))
         linker = sorted(filter(Path.is_file, self.linker_folder.rglob("*"))) if self.linker_folder else []
@@ -102,9 +104,11 @@ class Base:
         # Like `transformers`, trust the tensors over the config: a decoder of its own is not tied.
         untied = decoder is not None and embeddings is not None and not torch.equal(decoder, embeddings)
         shape = replace(self.shape, tie_word_embeddings=self.shape.tie_word_embeddings and not untied)
-        network, lacking, used = Network(shape, entities or self.entities), set(), set()
+        network = Network(shape, entities or self.entities)
+        lacking = set()
+        used = set()
         for name, parameter in _weights(network).items():
-            sources = their_names(name)
+            sources = FAMILIES[shape.model_type].checkpoint_names(name)
             used.update(sources)
             if missing := [source for source in sources if source not in tensors]:
                 if (part := name.split(".")[0]) not in PARTS:
@@ -134,7 +138,7 @@ class Base:
                 stored = torch.load(file, map_location="cpu", weights_only=True)
         except (safetensors.SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError) as error:
             raise InputError(f"{file} is damaged, or holds more than tensors. Download it again.") from error
-        tensors = {plain_name(name): tensor for name, tensor in stored.items()}
+        tensors = {_plain_name(name): tensor for name, tensor in stored.items()}
         # The two biases are one in a tied model. In an untied one, the decoder's is the one in use.
         if (bias := tensors.pop("cls.predictions.decoder.bias", None)) is not None:
             tensors["cls.predictions.bias"] = bias
@@ -166,6 +170,14 @@ class Base:
             log.info("Tensors of '%s' that are not the encoder's: %s", self.name, ", ".join(unknown[:6]))
 
 
+def base_at(folder: PathLike) -> Base:
+    """A finished run stands for its model."""
+    path = Path(folder).expanduser()
+    if (path / "run.json").exists() and (path / "model").exists():
+        path /= "model"
+    return Base(str(path if path.exists() else folder))
+
+
 def save_pretrained(
     network: Network, folder: Path, without: Collection[str] = (), kept: Mapping[str, Tensor] | None = None
 ) -> None:
@@ -194,7 +206,7 @@ def write_model(
     extra: dict[str, Tensor] | None = None,
 ) -> None:
     ours = {name: value for name, value in _weights(network).items() if name.split(".")[0] not in without}
-    tensors = to_their_tensors(ours, network.shape.model_type) | (extra or {})
+    tensors = FAMILIES[network.shape.model_type].to_checkpoint(ours) | (extra or {})
     if not network.shape.tie_word_embeddings and "cls.predictions.bias" in tensors:
         tensors["cls.predictions.decoder.bias"] = tensors["cls.predictions.bias"]
     folder.mkdir(parents=True, exist_ok=True)
@@ -203,6 +215,13 @@ def write_model(
     _write_tensors(tensors, folder / "model.safetensors")
     if network.entities:
         network.entities.save(folder / "entities")
+
+
+def _plain_name(stored: str) -> str:
+    """A weight's name without the model type's prefix, and with torch's words in place of TensorFlow's."""
+    prefix, _, rest = stored.partition(".")
+    name = rest if prefix in FAMILIES else stored
+    return re.sub(r"\.beta$", ".bias", re.sub(r"\.gamma$", ".weight", name))
 
 
 def _weights(network: Network) -> dict[str, Tensor]:

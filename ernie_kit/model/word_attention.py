@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ernie_kit.model.attention import Grid, neighbours
+from ernie_kit.model.attention import Grid, padding_groups
 from ernie_kit.model.feed import Feed, to_device
 from ernie_kit.model.shape import Shape
 from masking.spans import Flags, Ints
@@ -23,7 +23,8 @@ class WordAttention(nn.Module):
 
     def __init__(self, shape: Shape, segmenters: int) -> None:
         super().__init__()
-        width, self.heads = shape.hidden_size, shape.num_attention_heads
+        width = shape.hidden_size
+        self.heads = shape.num_attention_heads
         self.query = nn.Linear(width, segmenters * width)
         self.key_value = nn.Linear(width, segmenters * 2 * width)
         self.out = nn.Linear(width, width)
@@ -40,7 +41,7 @@ class WordAttention(nn.Module):
         queries, keys_values, opens = self._project(own, states, feed)
 
         asking = np.diff(wanted.searchsorted(np.append(feed.starts, len(feed))))
-        rows = np.cumsum([0, *map(len, neighbours(feed.lengths.tolist()))])
+        rows = np.cumsum([0, *map(len, padding_groups(feed.lengths.tolist()))])
         tokens, asked = (np.append(0, np.cumsum(counts))[rows] for counts in (feed.lengths, asking))
         parts = zip(
             queries.split(np.diff(asked).tolist()),
@@ -83,7 +84,8 @@ class WordAttention(nn.Module):
         mean value of each key's word. Keys are the rows of A here, so that a word is a run of whole rows.
         """
         device = queries.device
-        query_grid, key_grid = Grid.of(asking.tolist(), device), Grid.of(lengths.tolist(), device)
+        query_grid = Grid.of(asking.tolist(), device)
+        key_grid = Grid.of(lengths.tolist(), device)
         query = query_grid.pad(queries).permute(0, 2, 3, 4, 1)
         key, value = key_grid.pad(keys_values).permute(2, 0, 3, 4, 1, 5)
         scores = (key @ query).masked_fill_(~key_grid.filled[:, None, None, :, None], -torch.inf)

@@ -35,7 +35,8 @@ def continual(
         replay = int(total * least / (len(weights) + 1 + len(known)) + 1e-9)
         replay = max(replay, int(bool(known) and total * least > len(weights) * len(new)))
     budgets = share_out(total - replay * len(known) * len(new), new)
-    stages, earlier = [], list(known)
+    stages = []
+    earlier = list(known)
     for later, (name, budget) in zip(reversed(range(len(new))), budgets.items(), strict=True):
         if replay and budget <= later * replay:
             raise InputError(

@@ -54,7 +54,8 @@ def mine_pairs(split: Split, tokenizer: Tokenizer) -> tuple[Ints, Ints]:
     spans = sentence_spans(split, second[~split.opens_document(second), None] - np.array([1, 0]))
     labels, rest = _match(split, tokenizer, spans[:, 1])
     spans[:, 1, 0] = rest
-    spans, labels = spans[labels >= 0], labels[labels >= 0]
+    spans = spans[labels >= 0]
+    labels = labels[labels >= 0]
 
     tokens = positions(spans[:, 0])
     opened = np.zeros(len(tokens), dtype=bool)
@@ -68,7 +69,9 @@ def mine_pairs(split: Split, tokenizer: Tokenizer) -> tuple[Ints, Ints]:
 def _match(split: Split, tokenizer: Tokenizer, sentences: Ints) -> tuple[Ints, Ints]:
     """Each sentence's longest opening connective, or -1, and where the rest of it starts."""
     start, end = sentences.T
-    labels, rest, firsts = np.full(len(start), -1), start.copy(), split.ids[start]
+    labels = np.full(len(start), -1)
+    rest = start.copy()
+    firsts = split.ids[start]
     commas = [ids[0] for ids in _spellings(tokenizer, ",，、")]
     for label in sorted(range(len(CONNECTIVES)), key=lambda label: len(CONNECTIVES[label])):
         for ids in _spellings(tokenizer, [CONNECTIVES[label].rstrip(",")]):
@@ -77,7 +80,8 @@ def _match(split: Split, tokenizer: Tokenizer, sentences: Ints) -> tuple[Ints, I
             after = start[found] + len(ids)
             comma = np.isin(split.ids[after], commas)
             whole: Flags = unit_starts(split.marks[after]) & (comma | (CONNECTIVES[label][-1] != ","))
-            labels[found[whole]], rest[found[whole]] = label, (after + comma)[whole]
+            labels[found[whole]] = label
+            rest[found[whole]] = (after + comma)[whole]
     return labels, rest
 
 

@@ -9,11 +9,13 @@ from torch import Tensor
 
 from ernie_kit.model.feed import NO_ENTITY, to_device
 from ernie_kit.model.network import Network
-from ernie_kit.objectives.contract import Objective, Targets
+from ernie_kit.model.targets import Targets
+from ernie_kit.objectives.contract import Objective
 from ernie_kit.objectives.rows import Rows
 from masking.spans import Ints
 
-WRONG, REMOVED = 0.05, 0.15
+WRONG = 0.05
+REMOVED = 0.15
 HELD_OUT_CANDIDATES = 1000
 
 
@@ -43,12 +45,14 @@ class DenoisedEntities(Objective):
         labels = candidates.searchsorted(rows.entities[linked])
 
         fate = rng.random(len(linked))
-        wrong, kept = fate < WRONG, fate >= WRONG + REMOVED
+        wrong = fate < WRONG
+        kept = fate >= WRONG + REMOVED
         others = candidates[(labels + rng.integers(1, len(candidates), len(labels))) % len(candidates)]
         shown = rows.entities.copy()
         shown[linked] = np.select([kept, wrong], [shown[linked], others], NO_ENTITY)
 
-        allowed, scored = None, np.ones(len(linked), dtype=bool)
+        allowed = None
+        scored = np.ones(len(linked), dtype=bool)
         if self.setting.recipe.fusion.candidates == "sequence" and not rows.split.held_out:
             row = rows.starts.searchsorted(linked, "right") - 1
             in_row = np.zeros((len(rows.lengths), len(candidates)), dtype=bool)

@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from ernie_kit.corpus.columns import Columns
-from ernie_kit.corpus.records import Record, read_records
 from ernie_kit.corpus.store import Split
-from ernie_kit.objectives.contract import Setting
+from ernie_kit.objectives.contract import ObjectiveSetting
 from ernie_kit.objectives.pairs import is_held_out
 from ernie_kit.objectives.sentence_level import (
     CANDIDATES,
@@ -18,6 +16,8 @@ from ernie_kit.objectives.sentence_level import (
     closest_in_length,
     sentence_spans,
 )
+from ernie_kit.records.columns import Columns
+from ernie_kit.records.reader import Record, read_records
 from masking.spans import Ints
 
 TURNS = 3
@@ -37,7 +37,7 @@ class Dialogue(SentenceObjective):
     classes = 2
     scarcity = "it needs several dialogues of two turns or more"
 
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: ObjectiveSetting) -> None:
         super().__init__(setting)
         self._sides: dict[bool, tuple[Split, Ints]] = {}
         if file := setting.recipe.tasks.dialogues:
@@ -61,9 +61,11 @@ class Dialogue(SentenceObjective):
         split, roles = self._sides[split.held_out]
         if not len(roles):
             return Examples.none(split)
-        firsts, each = split.first_sentences, np.arange(count)
+        firsts = split.first_sentences
+        each = np.arange(count)
         dialogue = firsts.searchsorted(rng.integers(len(roles), size=count), "right") - 1
-        opening, end = firsts[dialogue], firsts[dialogue + 1]
+        opening = firsts[dialogue]
+        end = firsts[dialogue + 1]
         size = np.minimum(end - opening, TURNS)
         turns = np.minimum(
             rng.integers(opening, end - size + 1)[:, None] + np.arange(TURNS), end[:, None] - 1

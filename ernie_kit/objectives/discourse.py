@@ -6,13 +6,13 @@ from pathlib import Path
 
 from numpy.random import Generator
 
-from ernie_kit.corpus.columns import Columns
-from ernie_kit.corpus.records import read_records
 from ernie_kit.corpus.store import Split
 from ernie_kit.objectives.connectives import CONNECTIVES, mine_pairs
-from ernie_kit.objectives.contract import Setting
+from ernie_kit.objectives.contract import ObjectiveSetting
 from ernie_kit.objectives.pairs import by_class, marked_pairs
 from ernie_kit.objectives.sentence_level import Examples, SentenceObjective, draw_by_class
+from ernie_kit.records.columns import Columns
+from ernie_kit.records.reader import read_records
 
 FEWEST_PAIRS = 50
 
@@ -30,7 +30,7 @@ class Discourse(SentenceObjective):
     heart, and by size, `however` would be most of the answers.
     """
 
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: ObjectiveSetting) -> None:
         super().__init__(setting)
         self.classes = len(CONNECTIVES)
         self._pairs: dict[bool, Examples] = {}

@@ -8,7 +8,8 @@ from torch import Tensor
 from ernie_kit.model.fast_ops import summed_cross_entropy
 from ernie_kit.model.feed import to_device
 from ernie_kit.model.network import Network
-from ernie_kit.objectives.contract import Objective, Setting, Targets
+from ernie_kit.model.targets import Targets
+from ernie_kit.objectives.contract import Objective, ObjectiveSetting
 from ernie_kit.objectives.rows import Rows
 from masking import corrupt
 from masking.spans import lengths
@@ -19,9 +20,10 @@ class MaskedTokens(Objective):
 
     parts = ("token_head",)
 
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: ObjectiveSetting) -> None:
         super().__init__(setting)
-        self._masking, self._tokenizer = setting.recipe.masking, setting.tokenizer
+        self._masking = setting.recipe.masking
+        self._tokenizer = setting.tokenizer
         self._strategy = self._masking.load()
 
     def build(self, rows: Rows, rng: Generator) -> tuple[Rows, Targets]:

@@ -6,8 +6,9 @@ from torch import Tensor
 
 from ernie_kit.corpus.store import Split
 from ernie_kit.model.network import Network
-from ernie_kit.objectives.contract import Objective, Targets
-from ernie_kit.objectives.rows import SPECIAL_TOKENS, Rows
+from ernie_kit.model.targets import Targets
+from ernie_kit.objectives.contract import Objective
+from ernie_kit.objectives.rows import Rows
 from masking.spans import Flags, Ints, Spans, lengths
 
 LEAST_PAIRED = 0.1
@@ -39,10 +40,12 @@ class NextSentence(Objective):
         return None
 
     def build(self, rows: Rows, rng: Generator) -> tuple[Rows, Targets]:
-        split, (start, end) = rows.split, rows.spans.T
-        first, last = split.sentences.searchsorted(start, "right"), split.sentences.searchsorted(end)
+        split = rows.split
+        (start, end) = rows.spans.T
+        first = split.sentences.searchsorted(start, "right")
+        last = split.sentences.searchsorted(end)
         cut = split.sentences[rng.integers(first, np.maximum(last, first + 1))]
-        room = self.setting.max_length - SPECIAL_TOKENS - (cut - start)
+        room = self.setting.room(segments=2) - (cut - start)
         rests = np.stack([cut, end], axis=1)
         decoys, found = _decoys(split, rests, room, rng)
         paired = (first < last) & found
@@ -60,7 +63,8 @@ class NextSentence(Objective):
 
 def _decoys(split: Split, rests: Spans, room: Ints, rng: Generator) -> tuple[Spans, Flags]:
     """For each true rest, the random run of sentences closest to it in length, and whether that is close."""
-    sentences, wanted = split.sentences, lengths(rests)[:, None]
+    sentences = split.sentences
+    wanted = lengths(rests)[:, None]
     first = rng.integers(len(sentences) - 1, size=(len(rests), CANDIDATES))
     start = sentences[first]
     last = sentences.searchsorted(start + np.minimum(wanted + LENGTH_SLACK, room[:, None]), "right") - 1

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ernie_kit.objectives.contract import Setting
+from ernie_kit.objectives.contract import ObjectiveSetting
 from ernie_kit.objectives.sentence_level import Examples, sentence_spans
 
 
-def is_held_out(setting: Setting, text: str) -> bool:
+def is_held_out(setting: ObjectiveSetting, text: str) -> bool:
     """By its hash, as in the corpus, so that all rows with this text stay on one side."""
     return zlib.crc32(text.encode()) < setting.recipe.corpus.holdout * 2**32
 
@@ -18,7 +18,7 @@ def by_class(examples: Examples) -> Examples:
     return examples[np.argsort(examples.labels, kind="stable")]
 
 
-def marked_pairs(setting: Setting, pairs: Sequence[tuple[str, str, int]]) -> dict[bool, Examples]:
+def marked_pairs(setting: ObjectiveSetting, pairs: Sequence[tuple[str, str, int]]) -> dict[bool, Examples]:
     """The training pairs under False, and the held-out ones under True. Each text is a document."""
     sides = {}
     for held_out in (False, True):

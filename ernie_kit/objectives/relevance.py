@@ -6,10 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from ernie_kit.corpus.columns import Columns
-from ernie_kit.corpus.records import read_records
 from ernie_kit.corpus.store import Split
-from ernie_kit.objectives.contract import Setting
+from ernie_kit.objectives.contract import ObjectiveSetting
 from ernie_kit.objectives.pairs import marked_pairs
 from ernie_kit.objectives.sentence_level import (
     CANDIDATES,
@@ -20,6 +18,8 @@ from ernie_kit.objectives.sentence_level import (
     sentence_spans,
 )
 from ernie_kit.progress import log
+from ernie_kit.records.columns import Columns
+from ernie_kit.records.reader import read_records
 from kg.errors import InputError
 from masking.spans import Ints
 
@@ -41,7 +41,7 @@ class Relevance(SentenceObjective):
 
     classes = 3
 
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: ObjectiveSetting) -> None:
         super().__init__(setting)
         self._pairs: dict[bool, Examples] = {}
         if file := setting.recipe.tasks.relevance:
@@ -68,7 +68,8 @@ class Relevance(SentenceObjective):
     def draw(self, split: Split, count: int, rng: Generator) -> Examples:
         if not (pairs := self._pairs[split.held_out]):
             return pairs
-        drawn, texts = pairs[draw_by_class(pairs.labels, count, rng)], pairs.split
+        drawn = pairs[draw_by_class(pairs.labels, count, rng)]
+        texts = pairs.split
         if self._graded:
             return drawn
         # Texts alternate, query and title. Two queries that open and close alike are taken for the same.
@@ -80,7 +81,8 @@ class Relevance(SentenceObjective):
         )
         foreign, found = closest_in_length(texts, own, others, (other != asked[:, None]).any(axis=-1))
         unrelated = rng.random(count) < 1 / (len(set(drawn.labels.tolist())) + 1)
-        drawn.spans[unrelated, 1], drawn.labels[unrelated] = sentence_spans(texts, foreign[unrelated]), 2
+        drawn.spans[unrelated, 1] = sentence_spans(texts, foreign[unrelated])
+        drawn.labels[unrelated] = 2
         return drawn[found]
 
 
@@ -119,9 +121,11 @@ class WeakRelevance(SentenceObjective):
         return super().obstacle()
 
     def draw(self, split: Split, count: int, rng: Generator) -> Examples:
-        total, firsts = len(split.sentences) - 1, split.first_sentences
+        total = len(split.sentences) - 1
+        firsts = split.first_sentences
         document = rng.integers(len(firsts) - 1, size=count)
-        title, end = firsts[document], firsts[document + 1]
+        title = firsts[document]
+        end = firsts[document + 1]
         lead = np.minimum(title + 1, total - 1)
 
         def inner(documents: Ints) -> Ints:

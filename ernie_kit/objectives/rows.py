@@ -7,12 +7,10 @@ import numpy as np
 from ernie_kit.corpus.store import Split
 from ernie_kit.model.feed import NO_ENTITY, Feed
 from ernie_kit.text.marks import Marks, to_stream
+from ernie_kit.text.template import RowLayout
 from ernie_kit.text.tokenizer import Tokenizer
 from masking import Stream
 from masking.spans import Flags, Ints, Spans, lengths, positions
-
-SPECIAL_TOKENS = 3
-"""What a passage leaves room for: [CLS] A [SEP] B [SEP]."""
 
 
 @dataclass(frozen=True)
@@ -32,29 +30,28 @@ class Rows:
     """As in `Feed`. A mention that a segment's edge cuts has none."""
 
     @classmethod
-    def gather(cls, split: Split, tokenizer: Tokenizer, spans: Spans, opens: Flags | None = None) -> "Rows":
-        """Rows of `[CLS] A [SEP] B [SEP]…`. `opens` flags each row's first segment: by default, all."""
-        opens = np.ones(len(spans), dtype=bool) if opens is None else opens
-        sizes = opens + lengths(spans) + 1
-        ends = np.cumsum(sizes)
-        row_starts, firsts = (ends - sizes)[opens], ends - sizes + opens
-        ids = np.full(sizes.sum(), tokenizer.sep_id, dtype=np.int64)
-        marks = np.zeros(len(ids), dtype=np.uint8)
-        ids[row_starts] = tokenizer.cls_id
-        source, text = positions(spans), positions(np.stack([firsts, ends - 1], axis=1))
-        ids[text], marks[text] = split.ids[source], split.marks[source]
-        places = np.arange(len(spans)) - np.flatnonzero(opens)[np.cumsum(opens) - 1]
+    def gather(
+        cls,
+        split: Split,
+        tokenizer: Tokenizer,
+        spans: Spans,
+        opens: Flags | None = None,
+        segment_ids: Ints | None = None,
+    ) -> "Rows":
+        """Rows whose segments are these `spans` of the split.
 
-        entities = None
-        if split.entity_rows is not None:
-            own = split.mentions[:, 0].searchsorted(spans)
-            start, end, entity = split.mentions[positions(own)].T
-            segment = np.repeat(np.arange(len(spans)), lengths(own))
-            whole = end <= spans[segment, 1]
-            entities = np.full(len(ids), NO_ENTITY)
-            entities[(start + (firsts - spans[:, 0])[segment])[whole]] = split.entity_rows[entity[whole]]
-        row_lengths = np.diff(row_starts, append=len(ids))
-        return cls(split, spans, text, ids, marks, np.repeat(places, sizes), row_lengths, entities)
+        `opens` flags each row's first segment. By default, each segment is a row.
+        """
+        opens = np.ones(len(spans), dtype=bool) if opens is None else opens
+        layout = tokenizer.template.lay_out(lengths(spans), opens, segment_ids)
+        in_split = positions(spans)
+        in_rows = positions(layout.text_spans)
+        ids = layout.ids
+        ids[in_rows] = split.ids[in_split]
+        marks = np.zeros(len(ids), dtype=np.uint8)
+        marks[in_rows] = split.marks[in_split]
+        entities = _entities(split, spans, layout)
+        return cls(split, spans, in_rows, ids, marks, layout.segments, layout.lengths, entities)
 
     @property
     def starts(self) -> Ints:
@@ -66,3 +63,17 @@ class Rows:
 
     def feed(self, task: int = 0) -> Feed:
         return Feed(self.ids, self.segments, self.lengths, self.entities, task)
+
+
+def _entities(split: Split, spans: Spans, layout: RowLayout) -> Ints | None:
+    """Put each entity on its mention's first token, if the whole mention is in the segment."""
+    if split.entity_rows is None:
+        return None
+    mentions_of_segment = split.mentions[:, 0].searchsorted(spans)
+    start, end, entity = split.mentions[positions(mentions_of_segment)].T
+    segment = np.repeat(np.arange(len(spans)), lengths(mentions_of_segment))
+    is_whole = end <= spans[segment, 1]
+    start_in_rows = start - spans[segment, 0] + layout.text_spans[segment, 0]
+    entities = np.full(len(layout.ids), NO_ENTITY)
+    entities[start_in_rows[is_whole]] = split.entity_rows[entity[is_whole]]
+    return entities

@@ -9,14 +9,12 @@ from itertools import accumulate
 from ernie_kit.config import Recipe, StageConfig
 from ernie_kit.objectives import budgets
 from ernie_kit.objectives.budgets import Steps
-from ernie_kit.objectives.contract import Objective, Setting
+from ernie_kit.objectives.contract import Objective, ObjectiveSetting
 from ernie_kit.objectives.mlm import MaskedTokens
+from ernie_kit.plugins import objective_class
 from ernie_kit.progress import log
 from kg.errors import InputError
-from masking import load_plugin
 from masking.spans import Ints
-
-GROUP = "ernie_kit.objectives"
 
 
 @dataclass(frozen=True)
@@ -45,9 +43,10 @@ class Schedule:
     known: Sequence[str] = ()
 
     @classmethod
-    def plan(cls, setting: Setting, steps: int, known: Sequence[str] = ()) -> "Schedule":
+    def plan(cls, setting: ObjectiveSetting, steps: int, known: Sequence[str] = ()) -> "Schedule":
         """Share `steps` between stages and objectives. Those that are `known` come from an earlier run."""
-        recipe, objectives = setting.recipe, _feedable(setting)
+        recipe = setting.recipe
+        objectives = _feedable(setting)
         stages = []
         introduced = {name for name in known if name in objectives}
         waits = bool(
@@ -63,10 +62,8 @@ class Schedule:
             recipe, objectives, steps, [n for n in objectives if n in introduced]
         ):
             introduced |= leads.keys()
-            leads, own = (
-                {name: count for name, count in leads.items() if count},
-                _masking_by(strategy, objectives),
-            )
+            leads = {name: count for name, count in leads.items() if count}
+            own = _masking_by(strategy, objectives)
             teams = {lead: _team(lead, own, recipe, introduced) for lead in leads}
             if leads:
                 stages.append(Stage(leads, teams, strategy or recipe.masking.strategy))
@@ -92,10 +89,11 @@ class Schedule:
         return stage, list(stage.leads)[stage.turns[step - self.ends[index]]]
 
 
-def _feedable(setting: Setting) -> dict[str, Objective]:
-    recipe, objectives = setting.recipe, {}
+def _feedable(setting: ObjectiveSetting) -> dict[str, Objective]:
+    recipe = setting.recipe
+    objectives = {}
     for name in filter(recipe.objectives.get, recipe.objectives):
-        objective = load_plugin(GROUP, name)(replace(setting, name=name))
+        objective = objective_class(name)(replace(setting, name=name))
         if not (obstacle := objective.obstacle()):
             objectives[name] = objective
         elif name in recipe.optional:
@@ -111,7 +109,8 @@ def _stage_steps(
     recipe: Recipe, objectives: dict[str, Objective], steps: int, known: list[str]
 ) -> list[tuple[Steps, str | None]]:
     """Each stage's lead steps, and its own masking strategy."""
-    kind, written = recipe.schedule.kind, recipe.stages
+    kind = recipe.schedule.kind
+    written = recipe.stages
     if recipe.written_steps:
         counts = iter(
             budgets.apportion(steps, [count for stage in written for count in stage.steps.values()])
@@ -120,7 +119,8 @@ def _stage_steps(
     weights = {name: recipe.schedule.budgets.get(name, 1.0) for name in objectives}
     if kind in ("joint", "multitask"):
         if kind == "joint":
-            first, partner = next(iter(objectives)), _partner(objectives)
+            first = next(iter(objectives))
+            partner = _partner(objectives)
             weights = {
                 n: w for n, w in weights.items() if n == first or (objectives[n].rearranges and n != partner)
             }

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from ernie_kit.corpus.store import Split
 from ernie_kit.model.network import Network
-from ernie_kit.objectives.contract import Objective, Targets
+from ernie_kit.model.targets import Targets
+from ernie_kit.objectives.contract import Objective
 from ernie_kit.objectives.rows import Rows
 from masking.spans import Flags, Ints
 
@@ -38,13 +39,6 @@ class Examples:
     def none(cls, split: Split) -> "Examples":
         return cls(split, np.zeros((0, 1, 2), np.int64), np.zeros(0, np.int64))
 
-    @property
-    def sizes(self) -> Ints:
-        """Each row's tokens, special ones included."""
-        sizes = self.spans[..., 1] - self.spans[..., 0]
-        total: Ints = (sizes + (sizes > 0)).sum(axis=1) + 1
-        return total
-
 
 class SentenceObjective(Objective):
     """A linear classifier of the pooled [CLS]. Its rows take the place of the step's passages."""
@@ -64,31 +58,41 @@ class SentenceObjective(Objective):
         return self.scarcity if len(drawn) < 100 else None
 
     def build(self, rows: Rows, rng: Generator) -> tuple[Rows, Targets]:
-        budget, trial = len(rows.ids), self._cut_to_fit(self.draw(rows.split, _TRIAL, rng))
+        budget = len(rows.ids)
+        trial = self._cut_to_fit(self.draw(rows.split, _TRIAL, rng))
         if not len(trial):
             return rows, Targets.none()
-        count = _TRIAL + int(1.1 * _TRIAL * budget / trial.sizes.sum())
+        count = _TRIAL + int(1.1 * _TRIAL * budget / self._row_lengths(trial).sum())
         drawn = self._cut_to_fit(self.draw(rows.split, count, rng)) or trial
-        taken = max(int(np.cumsum(drawn.sizes).searchsorted(budget, "right")), 1)
-        # Longest first: the CPU attends to equally long neighbours at once.
-        drawn = drawn[np.argsort(-drawn.sizes[:taken], kind="stable")]
+        row_lengths = self._row_lengths(drawn)
+        taken = max(int(np.cumsum(row_lengths).searchsorted(budget, "right")), 1)
+        # The longest go first, because the CPU attends to equally long neighbours at once.
+        drawn = drawn[np.argsort(-row_lengths[:taken], kind="stable")]
 
         present = drawn.spans[..., 1] > drawn.spans[..., 0]
         opens = (present.cumsum(axis=1) == 1)[present]
-        rows = Rows.gather(drawn.split, self.setting.tokenizer, drawn.spans[present], opens)
-        if drawn.roles is not None:
-            sizes = rows.spans[:, 1] - rows.spans[:, 0] + 1 + opens
-            rows = replace(rows, segments=np.repeat(drawn.roles[present], sizes))
+        roles = None if drawn.roles is None else drawn.roles[present]
+        rows = Rows.gather(drawn.split, self.setting.tokenizer, drawn.spans[present], opens, roles)
         return rows, Targets(rows.starts, drawn.labels)
 
     def logits(self, network: Network, states: Tensor, targets: Targets) -> Tensor:
         return super().logits(network, network.pool(states), targets)
 
+    def _row_lengths(self, examples: Examples) -> Ints:
+        """The tokens of each example's row, including the special ones."""
+        sizes = examples.spans[..., 1] - examples.spans[..., 0]
+        total: Ints = sizes.sum(axis=1) + self.setting.tokenizer.template.special_tokens(
+            (sizes > 0).sum(axis=1)
+        )
+        return total
+
     def _cut_to_fit(self, examples: Examples) -> Examples:
         """In a row that is too long, each segment keeps an equal share."""
-        examples = examples[examples.sizes > 1]
-        spans, overlong = examples.spans.copy(), examples.sizes > self.setting.max_length
-        most = (self.setting.max_length - 1) // spans.shape[1] - 1
+        has_text = (examples.spans[..., 1] > examples.spans[..., 0]).any(axis=1)
+        examples = examples[np.flatnonzero(has_text)]
+        spans = examples.spans.copy()
+        overlong = self._row_lengths(examples) > self.setting.max_length
+        most = self.setting.room(segments=spans.shape[1]) // spans.shape[1]
         spans[overlong, :, 1] = np.minimum(spans[overlong, :, 1], spans[overlong, :, 0] + most)
         return replace(examples, spans=spans)
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from ernie_kit.corpus.store import Split
-from ernie_kit.objectives.contract import Setting, Targets
+from ernie_kit.model.targets import Targets
+from ernie_kit.objectives.contract import ObjectiveSetting
 from ernie_kit.objectives.rows import Rows
 from ernie_kit.objectives.sentence_level import (
     CANDIDATES,
@@ -25,7 +26,7 @@ class Reordering(SentenceObjective):
     is m to 2m sentences, chosen before its class, and all classes are equally likely.
     """
 
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: ObjectiveSetting) -> None:
         super().__init__(setting)
         most = self.segments = setting.recipe.tasks.reordering_segments
         orders = [order for size in range(1, most + 1) for order in permutations(range(size))]
@@ -45,7 +46,7 @@ class Reordering(SentenceObjective):
         first = rng.integers(len(split.sentences) - 1, size=count)
         start = split.sentences[first]
         limit = np.minimum(
-            split.documents[split.document_at(start) + 1], start + self.setting.max_length - 1 - most
+            split.documents[split.document_at(start) + 1], start + self.setting.room(segments=most)
         )
         sentences = np.minimum(split.sentences.searchsorted(limit, "right") - 1 - first, 2 * most)[:, None]
 
@@ -76,7 +77,8 @@ class Distance(SentenceObjective):
         total = len(split.sentences) - 1
         first = rng.integers(total, size=count)
         document = split.document_at(split.sentences[first])
-        opening, end = split.first_sentences[document, None], split.first_sentences[document + 1, None]
+        opening = split.first_sentences[document, None]
+        end = split.first_sentences[document + 1, None]
         following = np.minimum(first + 1, total - 1)
 
         own = rng.integers(opening, end, size=(count, CANDIDATES))

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.random import Generator
 
 from ernie_kit.corpus.store import Split
-from ernie_kit.objectives.contract import Objective, Targets
+from ernie_kit.model.targets import Targets
+from ernie_kit.objectives.contract import Objective
 from ernie_kit.objectives.rows import Rows
 from ernie_kit.text.marks import CAPITAL, SENTENCE_START, WORD_START, has
 from ernie_kit.text.repeats import EARLIER, LATER, occurrences
@@ -53,7 +54,8 @@ class TokenDocument(Objective):
         return "the documents are single sentences" if np.mean(sentences > 1) < LEAST_SEGMENTED else None
 
     def build(self, rows: Rows, rng: Generator) -> tuple[Rows, Targets]:
-        split, source = rows.split, positions(rows.spans)
+        split = rows.split
+        source = positions(rows.spans)
         opens = np.repeat(_is_whole(split, rows.spans), lengths(rows.spans)) & has(
             split.marks[source], SENTENCE_START
         )

@@ -8,14 +8,16 @@ from typing import Any
 from ernie_kit.config import Recipe, given
 from ernie_kit.corpus.preparation import build_store, prepared_store
 from ernie_kit.corpus.source import Source
+from ernie_kit.corpus.tokenized_source import TokenizedSource
 from ernie_kit.folders import digest_values
 from ernie_kit.model.pretrained import Base
+from ernie_kit.pretraining.dry_run import plan_pretraining
+from ernie_kit.pretraining.entity_vectors import EntitySource
+from ernie_kit.pretraining.inputs import Inputs
+from ernie_kit.pretraining.job import pretrain
+from ernie_kit.pretraining.request import OPTIONS, read_recipe
+from ernie_kit.pretraining.run import PretrainingRun
 from ernie_kit.study.design import CONTROL, Study
-from ernie_kit.training.entities import EntitySource
-from ernie_kit.training.inputs import Inputs
-from ernie_kit.training.pretraining import plan_pretraining, pretrain
-from ernie_kit.training.request import OPTIONS, recipe_of
-from ernie_kit.training.run import Run
 from kg.errors import InputError
 
 
@@ -23,23 +25,24 @@ def short_hash(*values: Any) -> str:
     return digest_values(values)[:10]
 
 
-def model_key(run: Run) -> str:
+def model_key(run: PretrainingRun) -> str:
     """A hash of all of a finished run's model: weights, entity vectors, tokenizer and linker."""
     model = Base(str(run.model))
-    return short_hash(model.fingerprint, model.reader_fingerprints)
+    return short_hash(model.fingerprint, model.featurizer_fingerprints)
 
 
 class Arms:
     def __init__(self, study: Study, out: Path) -> None:
         """Every recipe is checked here, before any is trained."""
-        self._study, self._out = study, out
+        self._study = study
+        self._out = out
         named = study.model_dump(
             include={"base", "scratch", "names", "graph", "titles", "steps", "batch_tokens"}
         )
         self._shared = study.set | given({OPTIONS[key]: value or None for key, value in named.items()})
         if study.names:  # So that all see the same entities, whether or not they fuse them.
             self._shared.setdefault("corpus.linker", "evidence")
-        self._sources: dict[str, Source] = {}
+        self._sources: dict[str, TokenizedSource] = {}
         shared = self._recipe(CONTROL, {}).training
         for name, arm in study.variants.items():
             recipe = self._recipe(arm.variant or name, arm.set)
@@ -49,9 +52,10 @@ class Arms:
                 )
             Inputs(recipe, out, self._source(recipe))
 
-    def prepare(self) -> tuple[dict[str, Run], list[Callable[[], Run]]]:
+    def prepare(self) -> tuple[dict[str, PretrainingRun], list[Callable[[], PretrainingRun]]]:
         """Each arm's run, and the calls that train those. Arms that differ only in fine-tuning share one."""
-        study, runs = self._study, dict[str, Run]()
+        study = self._study
+        runs = dict[str, PretrainingRun]()
         if study.start is not None:
             base = self._call(pretrain, "bert", study.start, self._out / "start")().model
             self._shared = {key: value for key, value in self._shared.items() if key != "scratch"} | {
@@ -65,20 +69,21 @@ class Arms:
             self._shared |= {
                 f"training.{key}": plan["config"]["training"][key] for key in ("steps", "batch_tokens")
             }
-        by_recipe, calls = dict[str, Run](), []
+        by_recipe = dict[str, PretrainingRun]()
+        calls = []
         for name, arm in study.variants.items():
             if (key := repr(self._recipe(arm.variant or name, arm.set))) not in by_recipe:
-                by_recipe[key] = Run(self._out / "runs" / name)
+                by_recipe[key] = PretrainingRun(self._out / "runs" / name)
                 calls.append(self._call(pretrain, arm.variant or name, arm.set, by_recipe[key].folder))
             runs[name] = by_recipe[key]
         return runs, calls
 
     def _recipe(self, variant: str, keys: dict[str, Any]) -> Recipe:
-        return recipe_of(variant, self._study.corpus, None, self._shared | keys, {})
+        return read_recipe(variant, self._study.corpus, None, self._shared | keys, {})
 
-    def _source(self, recipe: Recipe) -> Source:
+    def _source(self, recipe: Recipe) -> TokenizedSource:
         if (key := repr(recipe.corpus)) not in self._sources:
-            self._sources[key] = Source(recipe.corpus, self._study.base, self._out)
+            self._sources[key] = TokenizedSource(Source(recipe.corpus, self._out), self._study.base)
         return self._sources[key]
 
     def _call(
@@ -87,13 +92,14 @@ class Arms:
         """The call, once its corpus is prepared and its graph embedded."""
         recipe = self._recipe(variant, keys)
         if not (store := prepared_store(recipe.corpus)):
-            source, runtime = self._source(recipe), recipe.runtime
+            source = self._source(recipe)
+            runtime = recipe.runtime
             store = build_store(
                 source, self._out / "data" / short_hash(source.fingerprint), runtime.workers, runtime.cluster
             )
             if (
                 recipe.fusion.layers
-                and (graph := recipe.corpus.graph and source.knowledge.graph)
+                and (graph := recipe.corpus.graph and source.source.knowledge.graph)
                 and not recipe.fusion.vectors
             ):
                 vectors = (

@@ -13,16 +13,16 @@ import torch
 from ernie_kit.config import PathLike
 from ernie_kit.folders import atomic, claim, write_manifest
 from ernie_kit.model.pretrained import Base
-from ernie_kit.pages.comparison import write_comparison
+from ernie_kit.overrides import require_named
 from ernie_kit.parallel import worker_pool
+from ernie_kit.pretraining.run import PretrainingRun
 from ernie_kit.progress import log
-from ernie_kit.recipes import require_named
+from ernie_kit.reports.comparison_page import write_comparison
 from ernie_kit.study.arms import Arms, model_key, short_hash
 from ernie_kit.study.design import CONTROL, Study, read_study
 from ernie_kit.study.facts import read_facts
 from ernie_kit.study.probing import probe
 from ernie_kit.study.trials import check_task, plan_trials, score_trials
-from ernie_kit.training.run import Run
 from kg.errors import InputError
 from kg.manifest import reading
 
@@ -34,7 +34,8 @@ def compare(file: PathLike, out: PathLike, *, jobs: int = 1, trust: Sequence[str
 
     `jobs` runs go on at once, which suits a GPU: a small one leaves it mostly idle.
     """
-    study, out = read_study(Path(file).expanduser()), Path(out).expanduser().absolute()
+    study = read_study(Path(file).expanduser())
+    out = Path(out).expanduser().absolute()
     require_named(study.model_dump(), trust, file)
     arms = Arms(study, out)
     for files in study.tasks.values():
@@ -88,9 +89,12 @@ def _call_and_release(call: Callable[[], Any]) -> Any:
     return result
 
 
-def _pretraining(study: Study, run: Run, control: Run, out: Path, facts: str) -> dict[str, Any]:
+def _pretraining(
+    study: Study, run: PretrainingRun, control: PretrainingRun, out: Path, facts: str
+) -> dict[str, Any]:
     """Its cost and its probes. Those of another vocabulary would not compare, so it has none."""
-    training, model = run.recipe.training, Base(str(run.model))
+    training = run.recipe.training
+    model = Base(str(run.model))
     figures = {
         "tokens": (training.steps or 0) * (training.batch_tokens or 0),
         "seconds": run.seconds,
@@ -104,7 +108,7 @@ def _pretraining(study: Study, run: Run, control: Run, out: Path, facts: str) ->
     }
 
 
-def _probes(study: Study, run: Run, out: Path, facts: str) -> Any:
+def _probes(study: Study, run: PretrainingRun, out: Path, facts: str) -> Any:
     """The run's inputs decide the held-out text and the graph. A failed probe is tried again next time."""
     file = out / "probes" / f"{short_hash(model_key(run), run.manifest['inputs'], facts)}.json"
     if not file.exists():

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints
 
-from ernie_kit.config import Count, Name, Names, OptionalNames, Section, parse
-from ernie_kit.recipes import read_yaml
+from ernie_kit.config import Count, NameOrPath, NamesOrPaths, OptionalNamesOrPaths, Section, parse
+from ernie_kit.overrides import read_yaml
 from kg.errors import InputError
 
 CONTROL = "bert"
@@ -26,9 +26,9 @@ class Arm(Section):
 
 class TaskFiles(Section):
     task: str
-    train: Name
-    dev: Name | None = None
-    test: Name | None = None
+    train: NameOrPath
+    dev: NameOrPath | None = None
+    test: NameOrPath | None = None
     finetune: dict[str, Any] = {}
 
 
@@ -47,21 +47,21 @@ def _as_arms(value: Any) -> Any:
 class Study(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    corpus: Names
-    base: Name | None = None
+    corpus: NamesOrPaths
+    base: NameOrPath | None = None
     scratch: str | None = None
     start: dict[str, Any] | None = None
     """Recipe keys of a `bert` run that every arm then continues."""
-    names: OptionalNames = []
-    graph: Name | None = None
-    titles: Name | None = None
+    names: OptionalNamesOrPaths = []
+    graph: NameOrPath | None = None
+    titles: NameOrPath | None = None
     steps: Count | None = None
     batch_tokens: Count | None = None
     set: dict[str, Any] = {}
     variants: Annotated[dict[Label, Arm], BeforeValidator(_as_arms)]
     tasks: dict[Label, TaskFiles] = {}
-    facts: Name | None = None
-    templates: Name | None = None
+    facts: NameOrPath | None = None
+    templates: NameOrPath | None = None
     seeds: int = Field(default=3, ge=1)
 
 

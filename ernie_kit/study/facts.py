@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ernie_kit.config import PathLike
-from ernie_kit.corpus.columns import Columns
-from ernie_kit.corpus.records import read_records
+from ernie_kit.records.columns import Columns
+from ernie_kit.records.reader import read_records
 from ernie_kit.text.document import Span
 from kg.errors import InputError
 

@@ -10,19 +10,20 @@ import numpy as np
 import torch
 
 from ernie_kit.config import CorpusConfig, PathLike, Paths, parse_corpus_config
-from ernie_kit.corpus.linkers import load_linker, saved_kind
 from ernie_kit.corpus.preparation import build_store, prepared_store
 from ernie_kit.corpus.source import Source, read_corpus_graph
 from ernie_kit.corpus.store import Split, Store
-from ernie_kit.downstream.model import Model, load
-from ernie_kit.downstream.reading import ENTITY, Tokens, by_length
+from ernie_kit.corpus.tokenized_source import TokenizedSource
 from ernie_kit.folders import is_claimed
+from ernie_kit.inference.model import Model, load
+from ernie_kit.linkers import load_linker, saved_kind
+from ernie_kit.model.featurizer import ENTITY, Tokens, by_length, plain_tokens
 from ernie_kit.model.feed import NO_ENTITY, to_device
 from ernie_kit.objectives.rows import Rows
+from ernie_kit.pretraining.run import PretrainingRun
 from ernie_kit.progress import log
 from ernie_kit.study.facts import Fact, read_facts
 from ernie_kit.text import marks
-from ernie_kit.training.run import Run
 from kg.errors import InputError
 from kg.linking.contract import Mention
 from masking.spans import Flags, lengths
@@ -54,7 +55,7 @@ def probe(
     settings = {"encoding": encoding, **(reading or {})}
     loaded = load(model, **options)
     loaded.require("token_head", "masked language model head")
-    run = Run(Path(loaded.base.name).parent)
+    run = PretrainingRun(Path(loaded.base.name).parent)
     recipe = run.recipe if is_claimed(run.folder, "run") and Path(loaded.base.name) == run.model else None
     figures = {}
     if recipe and not corpus:
@@ -89,14 +90,14 @@ def probe(
 
 def _held_out(model: Model, config: CorpusConfig, scratch: Path, trust: Sequence[str]) -> Split:
     store = prepared_store(config)
-    if store and store.fingerprint["tokenizer"] != model.reader.tokenizer.fingerprint:
+    if store and store.fingerprint["tokenizer"] != model.featurizer.tokenizer.fingerprint:
         raise InputError(f"{store.folder} was prepared with another tokenizer than the model's.")
     if store:
         split = store.validation
     else:
         if linker := model.base.linker_folder:
             config = config.model_copy(update={"linker": saved_kind(linker, *trust)})
-        store = build_store(Source(config, model.base.name, linker=linker), scratch)
+        store = build_store(TokenizedSource(Source(config, linker=linker), model.base.name), scratch)
         split = store.train
     if model.network.entities and store.linker_folder.exists():
         return replace(
@@ -116,14 +117,13 @@ def _entity_clozes(model: Model, split: Split) -> list[Cloze]:
     if not len(usable):
         return []
     usable = usable[:: -(-len(usable) // MOST_CLOZES)]
-    rows = Rows.gather(split, model.reader.tokenizer, around[usable])
-    linked = np.full_like(rows.ids, NO_ENTITY) if rows.entities is None else rows.entities
+    rows = Rows.gather(split, model.featurizer.tokenizer, around[usable])
+    all_tokens = plain_tokens(rows.ids)
+    if rows.entities is not None:
+        all_tokens[:, ENTITY] = rows.entities
+    answers = entities[usable] - around[usable, :1] + model.featurizer.template.text_start()
     clozes = []
-    for tokens, (start, end) in zip(
-        np.split(np.stack([rows.ids, linked, -np.ones_like(linked)], axis=1), rows.starts[1:]),
-        (entities[usable] - around[usable, :1] + 1).tolist(),
-        strict=True,
-    ):
+    for tokens, (start, end) in zip(np.split(all_tokens, rows.starts[1:]), answers.tolist(), strict=True):
         # The answer's entity goes from every mention in the row, and not only from the hidden one.
         tokens[np.isin(tokens[:, ENTITY], tokens[start:end, ENTITY]), ENTITY] = NO_ENTITY
         clozes.append((tokens, slice(start, end)))
@@ -132,13 +132,17 @@ def _entity_clozes(model: Model, split: Split) -> list[Cloze]:
 
 def _fact_clozes(model: Model, facts: Sequence[Fact]) -> tuple[list[Cloze], list[tuple[str, str, str]]]:
     """Only the subject is linked."""
-    texts, answers, triples = [f.text for f in facts], [[f.answer] for f in facts], [f.triple for f in facts]
+    texts = [f.text for f in facts]
+    answers = [[f.answer] for f in facts]
+    triples = [f.triple for f in facts]
     links = [[Mention(*f.subject, f.triple[0], 1.0)] if f.triple[0] != f.triple[2] else [] for f in facts]
-    read = model.reader.read(texts, links, answers)
-    spans = (text.token_span(*own[0]) for text, own in zip(read, answers, strict=True))
-    return [
-        (model.reader.row(t.tokens), slice(a + 1, b + 1)) for t, (a, b) in zip(read, spans, strict=True)
-    ], triples
+    read = model.featurizer.read(texts, links, answers)
+    first = model.featurizer.template.text_start()
+    clozes = []
+    for text, fact in zip(read, facts, strict=True):
+        start, end = text.token_span(*fact.answer)
+        clozes.append((model.featurizer.row(text.tokens), slice(first + start, first + end)))
+    return clozes, triples
 
 
 def _in_graph(triples: Sequence[tuple[str, str, str]], config: CorpusConfig) -> Flags:
@@ -153,17 +157,16 @@ def _score(model: Model, clozes: Sequence[Cloze]) -> dict[str, float]:
     """All of an answer's tokens are hidden at once, and it is right only if each is."""
     if not clozes:
         return {"count": 0}
-    right, losses = [], []
+    right = []
+    losses = []
     for chosen in by_length([tokens for tokens, _ in clozes], model.hardware.inference_tokens):
-        feed, answers = (
-            model.reader.feed([clozes[index][0] for index in chosen]),
-            [clozes[index][1] for index in chosen],
-        )
+        feed = model.featurizer.feed([clozes[index][0] for index in chosen])
+        answers = [clozes[index][1] for index in chosen]
         hidden = np.concatenate(
             [np.arange(own.start, own.stop) + at for own, at in zip(answers, feed.starts, strict=True)]
         )
         labels = to_device(feed.ids[hidden], model.network.device)
-        feed.ids[hidden] = model.reader.tokenizer.mask_id
+        feed.ids[hidden] = model.featurizer.tokenizer.mask_id
         with model.hardware.autocast():
             logits = model.network.predict_tokens(model.network(feed, hidden).tokens).float()
         losses += torch.nn.functional.cross_entropy(logits, labels, reduction="none").tolist()

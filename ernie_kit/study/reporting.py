@@ -3,13 +3,12 @@
 from pathlib import Path
 
 from ernie_kit.config import PathLike
-from ernie_kit.downstream.finetuning import Tuned
+from ernie_kit.finetuning.run import FinetuningRun
 from ernie_kit.folders import is_claimed
-from ernie_kit.pages import keep_fuller_page
-from ernie_kit.pages.comparison import write_comparison
+from ernie_kit.pretraining.run import PretrainingRun
+from ernie_kit.reports.comparison_page import write_comparison
+from ernie_kit.reports.pages import keep_fuller_page
 from ernie_kit.study.comparison import VERSION
-from ernie_kit.training.report import write_report
-from ernie_kit.training.run import Run
 from kg.errors import InputError
 from kg.manifest import read_manifest, reading
 
@@ -19,15 +18,17 @@ def report(folder: PathLike) -> Path:
     folder = Path(folder).expanduser()
     if is_claimed(folder, "comparison") and (folder / "results.json").exists():
         return _report_comparison(folder)
-    if not (run := (Run if is_claimed(folder, "run") else Tuned)(folder)).is_started:
+    if not (run := (PretrainingRun if is_claimed(folder, "run") else FinetuningRun)(folder)).is_started:
         raise InputError(f"{folder} is neither a run nor a finished comparison.")
-    return write_report(run)
+    return run.write_report()
 
 
 def _report_comparison(folder: Path) -> Path:
     with reading(file := folder / "results.json"):
         results = read_manifest(file, VERSION, control=str, seeds=int, tasks=dict, variants=dict)
-        runs = {name: Run(folder / variant["run"]) for name, variant in results["variants"].items()}
+        runs = {
+            name: PretrainingRun(folder / variant["run"]) for name, variant in results["variants"].items()
+        }
     for run in runs.values():
         if not run.metrics:
             keep_fuller_page(folder, str(run.metrics_file))

@@ -10,21 +10,22 @@ from typing import Any
 import numpy as np
 
 from ernie_kit.config import parse
-from ernie_kit.downstream import overlap
-from ernie_kit.downstream.files.opening import files_of
-from ernie_kit.downstream.finetuning import Tuned, finetune
-from ernie_kit.downstream.model import load
-from ernie_kit.downstream.settings import Spec, Tuning
-from ernie_kit.downstream.tasks.catalogue import task_class
-from ernie_kit.downstream.tasks.examples import Example
-from ernie_kit.downstream.tasks.task import Task
+from ernie_kit.finetuning import overlap
+from ernie_kit.finetuning.examples import Example
+from ernie_kit.finetuning.files.opening import files_of
+from ernie_kit.finetuning.job import finetune
+from ernie_kit.finetuning.run import FinetuningRun
+from ernie_kit.finetuning.settings import FinetuningSettings, TaskConfig
+from ernie_kit.finetuning.tasks.catalogue import task_class
+from ernie_kit.finetuning.tasks.task import Task
 from ernie_kit.folders import atomic, digest, remove_output
+from ernie_kit.inference.model import load
 from ernie_kit.model.entity_table import Entities
-from ernie_kit.recipes import nested
+from ernie_kit.overrides import nested
+from ernie_kit.pretraining.run import PretrainingRun
 from ernie_kit.study.arms import model_key, short_hash
 from ernie_kit.study.design import CONTROL, Study, TaskFiles
 from ernie_kit.study.statistics import summarise
-from ernie_kit.training.run import Run
 from kg.errors import InputError
 from kg.manifest import reading
 
@@ -46,31 +47,32 @@ class Trial:
     def __call__(self) -> None:
         folder = self.file.with_suffix("")
         self._train_and_predict(folder)  # Its model maps files, and is gone before they are removed.
-        remove_output(folder, Tuned.kind)
+        remove_output(folder, FinetuningRun.kind)
 
     def _train_and_predict(self, folder: Path) -> None:
         started = time.perf_counter()
         files = self.files
         run = finetune(files.task, self.model, files.train, folder, dev=files.dev, overrides=self.settings)
-        seconds, tuning = time.perf_counter() - started, parse(Tuning, nested(self.settings))
+        seconds = time.perf_counter() - started
+        tuning = parse(FinetuningSettings, nested(self.settings))
         model = load(run.model, device=tuning.runtime.device, trust=tuning.segmenters)
         result = {
             "dev": run.scores[model.task.metric] if run.scores["scored_on"] == "dev" else None,
             "seconds": seconds,
-            "spec": model.task.spec.model_dump(),
+            "spec": model.task.config.model_dump(),
             "predictions": list(model.predict_examples(self.examples(model.task))),
         }
         with atomic(self.file) as draft:
             draft.write_text(json.dumps(result))
 
     def examples(self, task: Task) -> list[Example]:
-        tuning = parse(Tuning, nested(self.settings))
+        tuning = parse(FinetuningSettings, nested(self.settings))
         scored = Path(self.files.test or self.files.dev or "")
         return task.read(scored, tuning.file_options(training=False))
 
     def unseen_rows(self, task: Task, scored: Mapping[int, Example]) -> dict[int, Example]:
         """The scored rows that are not in the training file, nor in a dev file that chose the epoch."""
-        options = parse(Tuning, nested(self.settings)).file_options(training=False)
+        options = parse(FinetuningSettings, nested(self.settings)).file_options(training=False)
         paths = [self.files.train, self.files.test and self.files.dev]
         used = overlap.row_hashes(
             example for path in paths if path for example in task.read(Path(path), options)
@@ -85,12 +87,14 @@ def check_task(study: Study, files: TaskFiles) -> None:
     """So that a fault in a task's settings or files does not show only after the pretraining."""
     if not (files.dev or files.test):
         raise InputError(f"The task on {files.train} needs a `dev` or a `test` file to be scored on.")
-    tuning, *_ = (parse(Tuning, nested(files.finetune | arm.finetune)) for arm in study.variants.values())
-    task = task_class(files.task)(Spec(name=files.task, max_length=0, columns=tuning.columns))
+    tuning, *_ = (
+        parse(FinetuningSettings, nested(files.finetune | arm.finetune)) for arm in study.variants.values()
+    )
+    task = task_class(files.task)(TaskConfig(name=files.task, max_length=0, columns=tuning.columns))
     train = task.read_file(Path(files.train), tuning.file_options())
     task.check(train.examples)
     learned = task.find_labels(train.examples) | {"columns": train.columns | tuning.columns}
-    task.spec = task.spec.model_copy(update=learned)
+    task.config = task.config.model_copy(update=learned)
     used = overlap.row_hashes(train.examples)
     for path in filter(None, (files.dev, files.test)):
         examples = task.read(Path(path), tuning.file_options(training=False))
@@ -104,7 +108,7 @@ def check_task(study: Study, files: TaskFiles) -> None:
         used = np.concatenate([used, overlap.row_hashes(examples)])
 
 
-def plan_trials(study: Study, runs: Mapping[str, Run], out: Path) -> Iterator[Trial]:
+def plan_trials(study: Study, runs: Mapping[str, PretrainingRun], out: Path) -> Iterator[Trial]:
     """A trial's file is named by a hash of all that decides its result, so no stale one is reused."""
     models = {run: model_key(run) for run in set(runs.values())}
     for task, files in study.tasks.items():
@@ -134,13 +138,13 @@ def score_trials(trials: Sequence[Trial], known: Entities | None) -> dict[str, A
     for trial in trials:
         with reading(trial.file):
             result = json.loads(trial.file.read_bytes())
-            task = task_class(trial.files.task)(parse(Spec, result["spec"]))
+            task = task_class(trial.files.task)(parse(TaskConfig, result["spec"]))
         if trial.task not in parts:
             whole = dict(enumerate(trial.examples(task)))
             linked = {
                 row: own
                 for row, own in whole.items()
-                if known and _is_linked(own, known, task.spec.link_threshold)
+                if known and _is_linked(own, known, task.config.link_threshold)
             }
             parts[trial.task] = {"": whole} | ({LINKED: linked} if linked else {})
             if 0 < len(unseen := trial.unseen_rows(task, whole)) < len(whole):

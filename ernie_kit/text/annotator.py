@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ernie_kit.text.alignment import align_mentions
 from ernie_kit.text.collocations import Collocations, Keys, word_keys
 from ernie_kit.text.document import Document, Span
 from ernie_kit.text.encoding import Encoding
@@ -26,7 +27,7 @@ from ernie_kit.text.marks import (
 from ernie_kit.text.spacy_pipeline import SpacyPipeline
 from ernie_kit.text.tokenizer import Tokenizer
 from kg.linking.contract import Linker
-from masking.spans import Ints, Spans, as_spans, first_come, lengths
+from masking.spans import Ints, Spans, as_spans, lengths
 
 
 @dataclass(frozen=True)
@@ -93,9 +94,8 @@ class Annotator:
             encoding = self.tokenizer.encode(*(document.text for document in documents))
         links = self._link(documents, encoding)
         found = self._find(documents, encoding, links[:, :2])
-        spans = np.concatenate([_longest_first(encoding.token_spans(spans)) for _, _, spans in found])
         source = np.repeat(np.arange(len(found)), [len(spans) for _, _, spans in found])
-        kept = first_come(spans, len(encoding))
+        spans, kept = align_mentions(encoding, np.concatenate([spans for _, _, spans in found]), ranks=source)
 
         marks = TEXT + WORD_START * encoding.word_starts + SENTENCE_START * encoding.sentence_starts
         marks = (marks + CAPITAL * encoding.capitals).astype(np.uint8)
@@ -160,7 +160,3 @@ class Annotator:
             ("given phrases", PHRASE, given(document.phrases for document in documents)),
             ("noun chunks", PHRASE, chunks),
         ]
-
-
-def _longest_first(spans: Spans) -> Spans:
-    return spans.take(np.lexsort((spans[:, 0], -lengths(spans))), axis=0)

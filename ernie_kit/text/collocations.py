@@ -52,7 +52,8 @@ class Collocations:
     @classmethod
     def mine(cls, keys: Keys, marks: Marks) -> "Collocations":
         words, counts = np.unique(keys, return_counts=True)
-        hashes, scores = [], []
+        hashes = []
+        scores = []
         for size, starts, grams in _candidates(keys, marks, word_spans(marks)):
             distinct, first, together = np.unique(grams, return_index=True, return_counts=True)
             frequent = together >= (2 if len(keys) < SMALL_CORPUS else 3)
@@ -73,7 +74,8 @@ class Collocations:
         if not len(self):
             return
         words = word_spans(marks)
-        found, strength = [], []
+        found = []
+        strength = []
         for size, starts, grams in _candidates(keys, marks, words):
             at = np.searchsorted(self.hashes, grams) % len(self)
             known = self.hashes[at] == grams
@@ -100,7 +102,8 @@ def _candidates(keys: Keys, marks: Marks, words: Spans) -> Iterator[tuple[int, I
 
 def _hash(codes: NDArray[np.uint32], spans: Spans) -> Keys:
     """An even hash of each span's characters."""
-    at, sizes = positions(spans), lengths(spans)
+    at = positions(spans)
+    sizes = lengths(spans)
     place = (at - np.repeat(spans[:, 0], sizes)).astype(np.uint64)
     sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(_scramble(place << np.uint64(21) | codes[at]))])
     ends = np.cumsum(sizes)

@@ -55,7 +55,8 @@ def _chunks(text: str) -> tuple[Ints, Ints, list[str]]:
     codes = to_codes(text)
     apart = _apart_table()[codes]
     starts = np.flatnonzero((apart | np.diff(apart, prepend=True)) & (codes != ord(" ")))
-    which, lone = codes[starts].astype(np.int64), apart[starts]
+    which = codes[starts].astype(np.int64)
+    lone = apart[starts]
     seen = np.zeros(which.max(initial=0) + 1, dtype=bool)
     seen[which] = True
     seen &= _apart_table()[: len(seen)]

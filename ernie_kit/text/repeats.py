@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from masking.spans import Ints, Spans, runs
 
-EARLIER, LATER = 1, 2
+EARLIER = 1
+LATER = 2
 """Whether the same id occurs earlier, and later. A slice's first and last one tell of the rest."""
 
 

@@ -1,7 +1,7 @@
 """Chinese word segmenters: what is asked of one, and those besides `kg.chinese.Jieba`."""
 
 import contextlib
-import importlib.util
+import importlib
 import io
 import zlib
 from collections.abc import Callable, Iterable, Sequence
@@ -13,9 +13,6 @@ import numpy as np
 
 from kg.errors import InputError
 
-GROUP = "ernie_kit.segmenters"
-_PACKAGES = {"jieba": "rjieba", "thulac": "thulac", "snownlp": "snownlp"}
-
 
 class Segmenter(Protocol):
     """A plugin of the `ernie_kit.segmenters` group."""
@@ -25,10 +22,6 @@ class Segmenter(Protocol):
 
     def cut(self, text: str) -> Sequence[str]:
         """Words that join back into `text`, which is runs of Chinese characters parted by spaces."""
-
-
-def installed_segmenters() -> list[str]:
-    return [name for name, package in _PACKAGES.items() if importlib.util.find_spec(package)]
 
 
 class Thulac:

@@ -43,7 +43,8 @@ class SpacyPipeline:
             for part in Document(text).parts(_PART):
                 parts.append((part.text, start))
                 start += len(part.text)
-        entities, chunks = [], []
+        entities = []
+        chunks = []
         for parsed, start in self._nlp.pipe(parts, as_tuples=True, batch_size=16):
             named = [span for span in parsed.ents if span.label_ not in NUMERIC_LABELS]
             nouns = [s for s in parsed.noun_chunks if 1 < len(s) <= _LONGEST_CHUNK] if self.has_chunks else []

@@ -14,15 +14,16 @@ import tokenizers
 from tokenizers.decoders import DecodeStream
 
 from ernie_kit.folders import digest_values
+from ernie_kit.plugins import segmenter_class
 from ernie_kit.text.encoding import Encoding
 from ernie_kit.text.pieces import GAP, split_pieces, text_starts
-from ernie_kit.text.segmenters import GROUP, Segmenter
+from ernie_kit.text.segmenters import Segmenter
+from ernie_kit.text.template import RowTemplate
 from ernie_kit.text.vocabulary import PLACEHOLDER, load_pretrained
-from ernie_kit.text.word_level import WORD, merge_words
+from ernie_kit.text.word_level import merge_words, word_ids
 from kg.characters import HAN_CLASS, LETTER, SPACE, kinds, to_codes
 from kg.chinese import ChineseRuns, Jieba, dictionary_words
 from kg.errors import InputError
-from masking import load_plugin
 from masking.spans import Ints, Spans, as_spans
 
 if TYPE_CHECKING:
@@ -58,11 +59,12 @@ class Tokenizer:
             self._definition: str = backend.to_str()
         except Exception as error:  # `tokenizers` raises nothing narrower.
             raise InputError(f"{type(pretrained).__name__} cannot be copied: {error}") from error
-        self._segmenter_class = load_plugin(GROUP, segmenter)
+        self._segmenter_class = segmenter_class(segmenter)
         self._words = dictionary_words([*names, *(self.dictionary or ())])
         self.mask_id: int = pretrained.mask_token_id
         self.cls_id: int = pretrained.cls_token_id
         self.sep_id: int = pretrained.sep_token_id
+        self.template = RowTemplate(self.cls_id, self.sep_id)
         self.unknown_id: int | None = pretrained.unk_token_id
         self.special_ids = frozenset(pretrained.all_special_ids) - {self.unknown_id}
 
@@ -157,7 +159,7 @@ class Tokenizer:
 
     @cached_property
     def _word_ids(self) -> dict[str, int]:
-        return {token: index for index, token in enumerate(self.vocabulary) if WORD.fullmatch(token)}
+        return word_ids(self._backend.get_vocab())
 
     @cached_property
     def _continues_word(self) -> np.typing.NDArray[np.bool_]:
@@ -179,7 +181,8 @@ class Tokenizer:
         text = GAP.join(texts)
         codes = to_codes(text)
         kind = np.pad(kinds(codes), 1, constant_values=SPACE)
-        before, after = kind[:-1], kind[1:]
+        before = kind[:-1]
+        after = kind[1:]
         separable = (before < LETTER) | (after < LETTER)
         chinese = ChineseRuns(codes)
         words = chinese.cut(lambda runs: self._segmenter.cut(runs))[1] if words is None else words
@@ -190,7 +193,8 @@ class Tokenizer:
         start = start + ((after[start] == SPACE) & (end - start > 1))
         spacer = (start == end) | (after[start] == SPACE) & (np.append(codes, 0)[start] == ord(" "))
         spacer &= after[end] != SPACE
-        start, end = np.where(spacer, end, start), end + spacer
+        start = np.where(spacer, end, start)
+        end = end + spacer
         breaks = separable[start] & ~self._continues_word[ids]
         breaks[1:] &= start[1:] >= end[:-1]
         starts = text_starts(texts)

@@ -12,14 +12,12 @@ from tokenizers import models, trainers
 from xopen import xopen
 
 from ernie_kit.hub import expand_home, find_file
-from ernie_kit.text.word_level import has_words
+from ernie_kit.text.word_level import SPECIAL_TOKENS, WORDS_FILE, has_words
 from kg.errors import InputError
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
-SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
-WORDS_FILE = "words.json"
 VOCABULARY_FILES = (WORDS_FILE, "tokenizer.json", "vocab.txt", "vocab.txt.gz")
 PLACEHOLDER = re.compile(r"\[\w+\]|<\|?\w+\|?>")
 """Entries such as [unused7] and <S>, which no text produces."""

@@ -15,8 +15,7 @@ from ernie_kit.text.annotator import Annotator
 from ernie_kit.text.document import Document
 from ernie_kit.text.marks import PHRASE, level_spans
 from ernie_kit.text.tokenizer import Tokenizer
-from ernie_kit.text.vocabulary import SPECIAL_TOKENS
-from ernie_kit.text.word_level import WORD, character_backend
+from ernie_kit.text.word_level import SPECIAL_TOKENS, WORD, character_backend
 from kg.characters import HAN, kinds, to_codes
 from kg.chinese import ChineseRuns, Jieba, dictionary_words
 from kg.errors import InputError
@@ -47,7 +46,8 @@ def grow_vocabulary(
         raise InputError("Words can be added only to a BERT vocabulary, such as bert-base-chinese's.")
     kept = dict.fromkeys([*SPECIAL_TOKENS, *(token for token in old.vocabulary if not is_redundant(token))])
     lower_case = old.encode("A").ids.tolist() == old.encode("a").ids.tolist()
-    named, everyday = dictionary_words(names), _jieba_counts()
+    named = dictionary_words(names)
+    everyday = _jieba_counts()
     dictionary = {*named, *(old.dictionary or ())}
     if texts:
         chosen, terms = _for_corpus(old, texts, kept, set(named), dictionary, everyday, size)
@@ -104,7 +104,8 @@ def _for_corpus(
     # A term that gets no token would be cut into characters and not into its words, so those go, and the
     # words are counted again.
     for _ in range(2):
-        segmenter, counts = Jieba(sorted(dictionary | terms)), Counter[str]()
+        segmenter = Jieba(sorted(dictionary | terms))
+        counts = Counter[str]()
         for text in chinese:
             counts.update(segmenter.cut(text))
         if not any(map(WORD.fullmatch, counts)):
@@ -136,7 +137,8 @@ def _mine_terms(tokenizer: Tokenizer, texts: Sequence[str]) -> set[str]:
 def _missing_characters(texts: Sequence[str], kept: Collection[str], lower_case: bool) -> list[str]:
     """Commonest first. One that occurs once cannot be learned."""
     normalizer = character_backend(dict.fromkeys(SPECIAL_TOKENS, 0), lower_case).normalizer
-    written, counts = Counter[str](), Counter[str]()
+    written = Counter[str]()
+    counts = Counter[str]()
     for text in texts:
         written.update(text)
     for character, count in written.items():

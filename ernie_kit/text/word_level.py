@@ -11,6 +11,8 @@ from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
 from kg.characters import HAN_CLASS
 from masking.spans import Ints, Spans, count_inside, cover
 
+SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+WORDS_FILE = "words.json"
 WORD = re.compile(f"[{HAN_CLASS}]{{2,}}")
 FEWEST_WORDS = 100
 """A BERT vocabulary with this many Chinese words is a word-level one: BERT's own rule could reach none."""
@@ -18,6 +20,11 @@ FEWEST_WORDS = 100
 
 def has_words(tokens: Iterable[str]) -> bool:
     return sum(map(bool, map(WORD.fullmatch, tokens))) >= FEWEST_WORDS
+
+
+def word_ids(vocabulary: Mapping[str, int]) -> dict[str, int]:
+    """The entries that are Chinese words of several characters."""
+    return {token: index for token, index in vocabulary.items() if WORD.fullmatch(token)}
 
 
 def character_backend(vocabulary: Mapping[str, int], lower_case: bool) -> tokenizers.Tokenizer:
@@ -39,7 +46,7 @@ def merge_words(
     words: Sequence[str],
     spans: Spans,
     known: Mapping[str, int],
-    apart: Ints | None,
+    apart: Ints | None = None,
 ) -> tuple[Ints, Spans]:
     """Make one token of the characters of each known word, unless a character in `apart` is inside it."""
     merged = np.fromiter(map(known.get, words, repeat(-1)), dtype=np.int64, count=len(words))
@@ -48,6 +55,7 @@ def merge_words(
         marked = np.isin(np.arange(spans.max()), apart)
         chosen &= count_inside(spans + np.array([1, 0]), marked) == 0
     first, end = offsets[:, 0].searchsorted(spans[chosen]).T
-    ids[first], offsets[first, 1] = merged[chosen], spans[chosen, 1]
+    ids[first] = merged[chosen]
+    offsets[first, 1] = spans[chosen, 1]
     kept = ~cover(np.stack([first + 1, end], axis=1), len(ids))
     return ids[kept], np.compress(kept, offsets, axis=0)

@@ -7,11 +7,11 @@ from itertools import chain, pairwise, repeat
 
 import numpy as np
 
+from ernie_kit.plugins import segmenter_class
 from ernie_kit.text.encoding import Encoding
-from ernie_kit.text.segmenters import GROUP, Segmenter
+from ernie_kit.text.segmenters import Segmenter
 from kg.characters import to_codes
 from kg.chinese import ChineseRuns
-from masking import load_plugin
 from masking.spans import Ints
 
 PART = 20_000
@@ -20,7 +20,8 @@ PART = 20_000
 
 def word_bits(encoding: Encoding, segmenters: Sequence[str]) -> Ints:
     """For each token, bit s is set if segmenter s opens a word there. Outside Chinese they all agree."""
-    chinese, bits = ChineseRuns(to_codes(encoding.text)), np.zeros(len(encoding), dtype=np.int64)
+    chinese = ChineseRuns(to_codes(encoding.text))
+    bits = np.zeros(len(encoding), dtype=np.int64)
     for bit, name in enumerate(segmenters):
         edges = chinese.edges(chinese.cut(lambda text, name=name: _cut_in_parallel(name, text))[1])  # type: ignore[misc]
         bits |= (encoding.breaks & edges[encoding.offsets[:, 0]]).astype(np.int64) << bit
@@ -50,5 +51,5 @@ def _cut(name: str, text: str) -> Sequence[str]:
 
 @cache
 def load_segmenter(name: str) -> Segmenter:
-    segmenter: Segmenter = load_plugin(GROUP, name)(())
+    segmenter: Segmenter = segmenter_class(name)(())
     return segmenter

@@ -6,12 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import tokenizers
 from transformers.tokenization_python import PythonBackend
 from transformers.tokenization_utils_tokenizers import TokenizersBackend
 
-from ernie_kit.text.tokenizer import Tokenizer
-from ernie_kit.text.vocabulary import SPECIAL_TOKENS, WORDS_FILE
-from ernie_kit.text.word_level import character_backend
+from ernie_kit.text.pieces import split_pieces
+from ernie_kit.text.word_level import SPECIAL_TOKENS, WORDS_FILE, character_backend, merge_words, word_ids
+from kg.characters import to_codes
+from kg.chinese import ChineseRuns, Jieba
 from kg.manifest import read_manifest, write_manifest
 
 VERSION = 1
@@ -40,8 +42,12 @@ class ErnieKitWordTokenizer(PythonBackend):
             saved = read_manifest(
                 Path(words_file), VERSION, vocabulary=dict, dictionary=list, lower_case=bool
             )
-            vocabulary, dictionary, lower_case = saved["vocabulary"], saved["dictionary"], saved["lower_case"]
-        self._ids, self.dictionary, self.lower_case = dict(vocabulary or {}), sorted(dictionary), lower_case
+            vocabulary = saved["vocabulary"]
+            dictionary = saved["dictionary"]
+            lower_case = saved["lower_case"]
+        self._ids = dict(vocabulary or {})
+        self.dictionary = sorted(dictionary)
+        self.lower_case = lower_case
         self._tokens = {index: token for token, index in self._ids.items()}
         super().__init__(**_SPECIAL | options | {"special_tokens_pattern": "cls_sep"})  # type: ignore[no-untyped-call]
 
@@ -63,7 +69,8 @@ class ErnieKitWordTokenizer(PythonBackend):
         return self._ids | self.added_tokens_encoder
 
     def save_vocabulary(self, save_directory: str, filename_prefix: str | None = None) -> tuple[str, ...]:
-        words, guard = Path(save_directory, WORDS_FILE), Path(save_directory, "tokenizer.json")
+        words = Path(save_directory, WORDS_FILE)
+        guard = Path(save_directory, "tokenizer.json")
         content = {"lower_case": self.lower_case, "dictionary": self.dictionary, "vocabulary": self._ids}
         write_manifest(words, VERSION, content)
         # `transformers` answers an unknown class with a stock one, which would cut characters. That reads
@@ -80,11 +87,22 @@ class ErnieKitWordTokenizer(PythonBackend):
         return " ".join(tokens).replace(" ##", "")
 
     @cached_property
-    def _tokenizer(self) -> Tokenizer:
-        return Tokenizer(self)
+    def _character_backend(self) -> tokenizers.Tokenizer:
+        return character_backend(self._ids, self.lower_case)
+
+    @cached_property
+    def _segmenter(self) -> Jieba:
+        return Jieba(self.dictionary)
+
+    @cached_property
+    def _word_ids(self) -> dict[str, int]:
+        return word_ids(self._ids)
 
     def _tokenize(self, text: str, **options: Any) -> list[str]:
-        return [self._tokens[token] for token in self._tokenizer.encode(text).ids.tolist()]
+        ids, offsets = split_pieces(self._character_backend, [text])
+        words, spans = ChineseRuns(to_codes(text)).cut(self._segmenter.cut)
+        ids, _ = merge_words(ids, offsets, words, spans, self._word_ids)
+        return [self._tokens[token] for token in ids.tolist()]
 
     def _convert_token_to_id(self, token: str) -> int:
         return self._ids.get(token, self._ids["[UNK]"])

@@ -8,7 +8,8 @@ class KnownTails:
     """The triples as sorted numbers, tail first. A look-up costs at most a batch's size for each negative."""
 
     def __init__(self, triples: Tensor, entities: int, relations: int) -> None:
-        self._relations, self._queries = relations, entities * relations
+        self._relations = relations
+        self._queries = entities * relations
         keys = triples[:, 2].long().mul_(entities).add_(triples[:, 0]).mul_(relations).add_(triples[:, 1])
         self._keys = keys.sort().values
         self._bounds = torch.searchsorted(

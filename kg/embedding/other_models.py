@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kg.embedding.settings import Settings
+from kg.embedding.settings import EmbeddingSettings
 from kg.embedding.stopping import EarlyStopping, hold_out
 from kg.embedding.training import Report, Trained
 from kg.embedding.vectors import Vectors
@@ -27,7 +27,7 @@ def pykeen_class(name: str) -> Any:
 
 
 def train_pykeen(
-    graph: Graph, valid: Triples | None, settings: Settings, device: torch.device, report: Report
+    graph: Graph, valid: Triples | None, settings: EmbeddingSettings, device: torch.device, report: Report
 ) -> Trained:
     """With a softmax over 32 negatives a triple, or the margin loss, and Adam."""
     kind = pykeen_class(settings.model)

@@ -22,7 +22,8 @@ class Ranking:
     """
 
     def __init__(self, triples: Triples, known: list[Triples], entities: int) -> None:
-        self._triples, self._chunk = torch.from_numpy(triples).long(), max(4, CELLS // entities)
+        self._triples = torch.from_numpy(triples).long()
+        self._chunk = max(4, CELLS // entities)
         self._answers = [_other_answers(triples, known, given, asked) for given, asked in ((0, 2), (2, 0))]
 
     @torch.no_grad()

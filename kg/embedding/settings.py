@@ -16,7 +16,7 @@ MOST_DIM = 16_384
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class EmbeddingSettings:
     model: str = "TransE"
     """Any other name is a PyKEEN model's."""
     loss: str = "softmax"
@@ -51,7 +51,7 @@ class Settings:
             raise InputError("--seed must be from 0 to 4294967295.")
 
     @classmethod
-    def derive(cls, entities: int, **given: Any) -> "Settings":
+    def derive(cls, entities: int, **given: Any) -> "EmbeddingSettings":
         """The settings given, and for the rest the defaults that suit the model and the graph's size."""
         asked = cls(**given)
         defaults: dict[str, Any] = {"dim": 100, "negatives": 256} if entities > LARGE_GRAPH else {}

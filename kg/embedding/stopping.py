@@ -43,7 +43,8 @@ class EarlyStopping:
     ) -> None:
         sample = np.random.default_rng(0).permutation(valid)[: max(100, CHECK_CELLS // len(graph.entities))]
         self._ranking = Ranking(sample, [train, valid], len(graph.entities)) if len(sample) else None
-        self._epochs, self._weights = epochs, weights
+        self._epochs = epochs
+        self._weights = weights
         self._interval = min(-(-CHECK_TRIPLES // len(train)), 10)
         self._best = -1.0
         self._kept: list[Tensor] = []
@@ -65,5 +66,6 @@ class EarlyStopping:
         self._misses = self._misses + 1 if mrr < self._best + LEAST_GAIN else 0
         if mrr > self._best:
             self._kept.clear()  # Two spare copies at once may not fit.
-            self._best, self._kept = mrr, [weight.to("cpu", copy=True) for weight in self._weights()]
+            self._best = mrr
+            self._kept = [weight.to("cpu", copy=True) for weight in self._weights()]
         return mrr

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from kg.embedding.ranking import Scorer
-from kg.embedding.settings import Settings
+from kg.embedding.settings import EmbeddingSettings
 from kg.embedding.stopping import EarlyStopping, hold_out
 from kg.embedding.transe import MarginTransE, SoftmaxTransE
 from kg.embedding.vectors import Vectors
@@ -25,7 +25,7 @@ class Trained:
 
 
 def train_transe(
-    graph: Graph, valid: Triples | None, settings: Settings, device: torch.device, report: Report
+    graph: Graph, valid: Triples | None, settings: EmbeddingSettings, device: torch.device, report: Report
 ) -> Trained:
     """Without `valid`, some triples are held out, and a third more epochs then go over the whole graph."""
     train, checked = hold_out(graph, settings.seed) if valid is None else (graph.triples, valid)

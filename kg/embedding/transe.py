@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from kg.embedding.known import KnownTails
-from kg.embedding.settings import Settings
+from kg.embedding.settings import EmbeddingSettings
 from kg.graph import Triples
 
 
@@ -20,8 +20,12 @@ class TransE:
     inverse: ClassVar[bool]
     """Whether a head is predicted as the tail of an inverse relation, which has a vector of its own."""
 
-    def __init__(self, entities: int, relations: int, settings: Settings, device: torch.device) -> None:
-        self.settings, self._relation_count, self._epochs = settings, relations, 0
+    def __init__(
+        self, entities: int, relations: int, settings: EmbeddingSettings, device: torch.device
+    ) -> None:
+        self.settings = settings
+        self._relation_count = relations
+        self._epochs = 0
         self.generator = torch.Generator(device).manual_seed(settings.seed)
         self.entities, self.relations = self._tables = [
             torch.empty(rows, settings.dim, device=device).normal_(
@@ -68,7 +72,8 @@ class TransE:
 
     def descend(self, which: int, rows: Tensor, gradients: Tensor) -> None:
         """Update the entity (0) or relation (1) table. One sum of squares a row keeps the state small."""
-        table, squares = self._tables[which], self._squares[which]
+        table = self._tables[which]
+        squares = self._squares[which]
         rows, place = rows.unique(return_inverse=True)
         gradients = gradients.new_zeros(len(rows), gradients.shape[1]).index_add_(0, place, gradients)
         squares.index_add_(0, rows, torch.linalg.vector_norm(gradients, dim=1).square_())

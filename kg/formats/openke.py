@@ -58,7 +58,8 @@ def read_ids(folder: Path, kind: str, encoding: str = "utf-8") -> dict[int, str]
 
 def _counted(file: Path, encoding: str) -> Iterator[tuple[int, str]]:
     """The lines below the count, which must be right: a file that was cut short shows itself so."""
-    promised, found = None, 0
+    promised = None
+    found = 0
     for number, line in enumerate(map(str.strip, read_lines(file, encoding)), 1):
         if promised is None and not found and line.isdecimal():
             promised = int(line)

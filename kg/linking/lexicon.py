@@ -19,7 +19,10 @@ from kg.titles import Titles, normal_title
 
 Floats = NDArray[np.float64]
 
-MAIN, ALIAS, UNQUALIFIED, ANCHOR = 1.0, 0.3, 0.2, 0.0
+MAIN = 1.0
+ALIAS = 0.3
+UNQUALIFIED = 0.2
+ANCHOR = 0.0
 """An entity's claim to a name by each source, before hyperlinks are counted."""
 
 HOPELESS = -5.0
@@ -139,7 +142,8 @@ def _gather(knowledge: Knowledge, titles: Titles, sample: Sequence[Page]) -> tup
         np.fromiter((name_index[name] << 32 | entity_index[entity] for name, entity, _, _ in rows), np.int64),
         return_inverse=True,
     )
-    name, entity = pairs >> 32, pairs & 0xFFFFFFFF
+    name = pairs >> 32
+    entity = pairs & 0xFFFFFFFF
     claim = np.zeros(len(pairs))
     np.maximum.at(claim, row_pair, np.fromiter((row[2] for row in rows), float))
     links = np.bincount(row_pair, np.fromiter((row[3] for row in rows), float), len(pairs))

@@ -39,17 +39,16 @@ class EvidenceLinker:
         weights: Weights,
     ) -> None:
         """`edges` holds the graph's neighbours, as the bounds and the indices of a sparse matrix."""
-        self.entities, self.lexicon, self.titles, self.edges, self.weights = (
-            entities,
-            lexicon,
-            titles,
-            edges,
-            weights,
-        )
+        self.entities = entities
+        self.lexicon = lexicon
+        self.titles = titles
+        self.edges = edges
+        self.weights = weights
 
     @classmethod
     def build(cls, knowledge: Knowledge, sample: Sequence[Page] = (), weights: Weights | None = None) -> Self:
-        titles, weights = page_titles(knowledge), weights or Weights()
+        titles = page_titles(knowledge)
+        weights = weights or Weights()
         lexicon = gather_evidence(knowledge, titles, sample).weigh(weights)
         adjacency = knowledge.graph.adjacency if knowledge.graph else None
         edges = (np.zeros(1, np.int32),) * 2 if adjacency is None else (adjacency.indptr, adjacency.indices)
@@ -114,14 +113,16 @@ class EvidenceLinker:
         linked: list[list[Mention]] = []
         pages = zip(texts, anchors, batch.starts.tolist(), pairwise(bounds), strict=False)
         for text, own, at, (first, end) in pages:
-            candidates, fixed = spots[first:end], self._resolve(own, at)
+            candidates = spots[first:end]
+            fixed = self._resolve(own, at)
             if own:  # An author's link outranks a guess, even when its page is not in the graph.
                 taken = bytearray(len(text))
                 for start, stop, _ in own:
                     taken[start:stop] = b"\1" * (stop - start)
                 for spot in candidates:
                     if taken.find(1, spot.start - at, spot.end - at) >= 0:
-                        spot.odds, spot.free = {}, False
+                        spot.odds = {}
+                        spot.free = False
             links = self._reader.read(batch.text, candidates, fixed)
             linked.append(
                 [Mention(a - at, b - at, self.entities[e], round(score, 4)) for a, b, e, score in links]
@@ -136,11 +137,14 @@ class EvidenceLinker:
 
     def _spots(self, batch: Batch) -> list[Spot]:
         """The spotted names with their odds in place, and the runs of capitalised words, in reading order."""
-        found, weights, lexicon = self._spotter(batch), self.weights, self.lexicon
+        found = self._spotter(batch)
+        weights = self.weights
+        lexicon = self.lexicon
         context = weights.nested * found.nested + weights.nested_by_particle * found.nested_by_particle
         context += weights.other_case * found.other_case
         usable = found.fits_case
-        first, stop = lexicon.bounds[found.name[usable]], lexicon.bounds[found.name[usable] + 1]
+        first = lexicon.bounds[found.name[usable]]
+        stop = lexicon.bounds[found.name[usable] + 1]
         sizes = stop - first
         rows = np.repeat(stop - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
         start, end, shift = (np.repeat(values[usable], sizes) for values in (found.start, found.end, context))

@@ -28,7 +28,8 @@ class Reader:
     """Reads a document twice: once to find its sure entities, and again with those vouching for others."""
 
     def __init__(self, weights: Weights, neighbours: Callable[[int], frozenset[int]]) -> None:
-        self._weights, self._neighbours = weights, neighbours
+        self._weights = weights
+        self._neighbours = neighbours
 
     def read(self, text: str, spots: list[Spot], fixed: list[Link]) -> list[Link]:
         """`spots` are sorted by start, longest first. `fixed` are the hyperlinks that resolve."""

@@ -41,8 +41,11 @@ def score(pages: Iterable[tuple[Sequence[Mention], Gold]], known: Container[str]
             if gold.window[0] <= mention.start and mention.end <= gold.window[1]
         }
         wanted = {link for link in gold.required if link[2] in known}
-        predicted, right = predicted + len(links), right + len(links & gold.allowed)
-        required, found = required + len(wanted), found + len(links & wanted)
-    precision, recall = right / max(predicted, 1), found / max(required, 1)
+        predicted = predicted + len(links)
+        right = right + len(links & gold.allowed)
+        required = required + len(wanted)
+        found = found + len(links & wanted)
+    precision = right / max(predicted, 1)
+    recall = found / max(required, 1)
     f1 = 2 * precision * recall / (precision + recall) if right else 0.0
     return {"precision": precision, "recall": recall, "f1": f1, "predicted": predicted, "gold": required}

@@ -145,7 +145,9 @@ class Spotter:
             end = _over_suffixes(batch, start, end, edges)
             keep &= edges[start] & edges[end] | (end - start >= LONG_NAME)
         order = np.flatnonzero(keep)[np.lexsort((name[keep], -end[keep], start[keep]))]
-        name, start, end = name[order], start[order], end[order]
+        name = name[order]
+        start = start[order]
+        end = end[order]
         capitals = batch.capitals[end] - batch.capitals[start]
         in_chinese = amid_chinese(batch.codes, start, end)
         caseless = batch.caseless[batch.page_at(start)] | in_chinese
@@ -157,7 +159,8 @@ class Spotter:
 
 def _over_suffixes(batch: Batch, start: Ints, end: Ints, edges: Flags) -> Ints:
     """The ends, moved over a suffix that makes one word with a name (`北京市`), unless that is a name."""
-    spotted, end = set((start << 32 | end).tolist()), end.copy()
+    spotted = set((start << 32 | end).tolist())
+    end = end.copy()
     for row in np.flatnonzero(edges[start] & ~edges[end] & (end - start > 1)).tolist():
         if suffix := _SUFFIX.match(to_text(batch.folded[end[row] : end[row] + 2])):
             longer = end[row] + suffix.end()

@@ -20,7 +20,8 @@ def batches(texts: Sequence[str]) -> Iterator[slice]:
         size += len(text) + 2
         if size >= BATCH_CHARACTERS or index == len(texts) - 1:
             yield slice(first, index + 1)
-            first, size = index + 1, 0
+            first = index + 1
+            size = 0
 
 
 @dataclass(frozen=True)

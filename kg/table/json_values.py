@@ -31,16 +31,19 @@ def is_json(path: Path, head: Sequence[str]) -> bool:
 def read(path: Path, lines: Iterable[str], options: TableOptions, expected: Expectation) -> Table:
     values = _values(path, iter(lines))
     head = list(islice(values, SAMPLE_ROWS))
-    form, unit = "JSON lines", "line"
+    form = "JSON lines"
+    unit = "line"
     if len(head) == 1 and (rows := _rows_inside(head[0][1], format_suffix(path))) is not None:
-        form, unit = "JSON", "item"
+        form = "JSON"
+        unit = "item"
         values = _emptying(rows)
         head = list(islice(values, SAMPLE_ROWS))
     columns = list(dict.fromkeys(key for _, value in head if isinstance(value, dict) for key in value))
     if head and all(isinstance(value, list) for _, value in head) and options.header is not False:
         first, *below = ([as_text(cell) for cell in value] for _, value in head)
         if options.header or expected.is_header(first, below):
-            columns, head = first, head[1:]
+            columns = first
+            head = head[1:]
     return Table(path, form, unit, columns, chain(head, values))
 
 

@@ -57,7 +57,8 @@ def test_workers_and_shard_size_do_not_change_the_store(store, tmp_path, base, s
 
 
 def test_a_stopped_preparation_continues(store, tmp_path, base, small_shards, monkeypatch):
-    annotate, seen = Annotator.annotate, []
+    annotate = Annotator.annotate
+    seen = []
 
     def stop_at_the_third(self, group):
         if len(seen) == 2 and not resumed:
@@ -78,7 +79,8 @@ def test_a_stopped_preparation_continues(store, tmp_path, base, small_shards, mo
 
 
 def test_shards_of_another_input_are_not_reused(write, tmp_path, base, tokenizer):
-    corpus, out = write("a.txt", "the river\n"), tmp_path / "data"
+    corpus = write("a.txt", "the river\n")
+    out = tmp_path / "data"
     with pytest.raises(InputError, match=r"None of the 1 names .* occurs in the corpus"):
         prepare(corpus, out, base=base, names=write("names.txt", "Paris"))
     store = prepare(write("a.txt", "Paris\n"), out, base=base, names=tmp_path / "names.txt")
@@ -86,7 +88,9 @@ def test_shards_of_another_input_are_not_reused(write, tmp_path, base, tokenizer
 
 
 def test_an_up_to_date_store_is_reused_and_a_stale_one_never(write, tmp_path, base):
-    corpus, names, out = write("a.txt", "长江和黄河\n"), write("names.txt", "长江"), tmp_path / "data"
+    corpus = write("a.txt", "长江和黄河\n")
+    names = write("names.txt", "长江")
+    out = tmp_path / "data"
     first = content(prepare(corpus, out, base=base, names=names))
     written = (out / "store.json").stat().st_mtime_ns
     prepare(corpus, out, base=base, names=names)

@@ -47,7 +47,7 @@ def test_each_file_is_reported_once_and_many_share_a_line(write, tmp_path, caplo
 
 def test_a_sampled_file_is_reported_as_such(write, caplog):
     caplog.set_level(logging.INFO, "ernie_kit.files")
-    source = Source(CorpusConfig(paths=write("a.txt", "word\n" * 100)), None)
+    source = Source(CorpusConfig(paths=write("a.txt", "word\n" * 100)))
     source.sample(10)
     source.report.finish()
     assert caplog.messages == ["Read a.txt: plain text with a document a line; a sample of 2 documents."]
@@ -79,7 +79,7 @@ def test_the_graphs_keys_reach_its_reader(write):
 
 
 def test_a_key_joins_the_fingerprint_only_when_it_is_set():
-    plain = Source(CorpusConfig(), None).settings
+    plain = Source(CorpusConfig()).settings
     assert set(plain) == {
         *("linker", "names", "graph", "titles", "spacy", "language", "header", "tags", "segmenter"),
         *(
@@ -93,7 +93,7 @@ def test_a_key_joins_the_fingerprint_only_when_it_is_set():
             "words_from",
         ),
     }
-    assert Source(CorpusConfig(text_header=False), None).settings == plain | {"text_header": False}
+    assert Source(CorpusConfig(text_header=False)).settings == plain | {"text_header": False}
 
 
 def test_a_long_document_is_previewed_in_parts_and_joined(write, base, monkeypatch):

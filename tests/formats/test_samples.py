@@ -27,15 +27,14 @@ def assert_embeds_as_before(folder):
 
 def test_models_give_the_answers_that_they_gave(folder):
     assert_embeds_as_before(folder)
-    expected, [found] = (
-        json.loads((folder / "expected.json").read_text()),
-        ernie_kit.load(folder / "tuned").predict(TEXT),
-    )
+    expected = json.loads((folder / "expected.json").read_text())
+    [found] = ernie_kit.load(folder / "tuned").predict(TEXT)
     assert found == {"label": expected["label"], "score": pytest.approx(expected["score"], abs=1e-4)}
 
 
 def test_the_store_vectors_and_linker_open(folder):
-    store, linker = Store.open(folder / "run/data"), ernie_kit.load_linker(folder / "run/data")
+    store = Store.open(folder / "run/data")
+    linker = ernie_kit.load_linker(folder / "run/data")
     assert len(store.train) + len(store.validation) == store.coverage.tokens and len(store.train.mentions)
     assert {mention.entity for mention in linker.link([TEXT])[0]} >= {"哈尔滨", "Songhua River"}
     assert kg.Vectors.load(folder / "run/vectors").of_graph(kg.read_graph(folder / "triples.tsv")).shape == (

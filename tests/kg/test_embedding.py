@@ -7,7 +7,7 @@ from kg import Vectors, read_graph
 from kg.embedding import ranking
 from kg.embedding.known import KnownTails
 from kg.embedding.ranking import Ranking
-from kg.embedding.settings import Settings
+from kg.embedding.settings import EmbeddingSettings
 from kg.embedding.stopping import hold_out
 from kg.embedding.transe import SoftmaxTransE
 from kg.errors import InputError
@@ -48,7 +48,8 @@ def test_the_hand_worked_gradients_equal_autograds():
 def test_known_tails_equal_a_lookup(queries):
     torch.manual_seed(0)
     triples = torch.randint(6, (90, 3), dtype=torch.int32)
-    (heads, relations), negatives = torch.randint(6, (2, queries)), torch.randint(8, (20,))
+    (heads, relations) = torch.randint(6, (2, queries))
+    negatives = torch.randint(8, (20,))
     true = set(map(tuple, triples.tolist()))
     expected = [
         [(h, r, t) in true for t in negatives.tolist()]
@@ -61,7 +62,8 @@ def test_ranking_equals_a_loop_with_ties_and_any_chunk(monkeypatch):
     rng = np.random.default_rng(0)
     known, test = (rng.integers([9, 2, 9], size=(count, 3)).astype(np.int32) for count in (40, 15))
     table = torch.from_numpy(rng.integers(4, size=(9, 2, 9))).float()
-    true, ranks = {tuple(row) for row in np.concatenate([known, test]).tolist()}, []
+    true = {tuple(row) for row in np.concatenate([known, test]).tolist()}
+    ranks = []
     for h, r, t in test.tolist():
         for rivals in ([(h, r, e) for e in range(9)], [(e, r, t) for e in range(9)]):
             scores = [table[rival] for rival in rivals if rival not in true]
@@ -143,7 +145,8 @@ def test_held_out_triples_leave_every_entity_in_training():
 
 
 def test_held_out_triples_are_trained_on_at_the_end(tmp_path, monkeypatch):
-    fed, feed = [], SoftmaxTransE.feed
+    fed = []
+    feed = SoftmaxTransE.feed
     monkeypatch.setattr(SoftmaxTransE, "feed", lambda self, rows: (fed.append(len(rows)), feed(self, rows)))
     graph = read_graph(np.random.default_rng(0).integers([300, 3, 300], size=(3000, 3)).tolist())
     ernie_kit.train_graph(graph, tmp_path, dim=8)
@@ -155,7 +158,7 @@ def test_triples_of_another_graph_and_bad_settings_are_refused(splits, tmp_path)
         ernie_kit.train_graph(splits["graph"], tmp_path, test=[("x", "y", "z")])
     for settings in ({"dim": 0}, {"norm": 1}, {"loss": "hinge"}):
         with pytest.raises(InputError, match=f"--{next(iter(settings))}"):
-            Settings(**settings)
+            EmbeddingSettings(**settings)
 
 
 @pytest.mark.parametrize("split", ["test", "valid"])

@@ -137,7 +137,8 @@ def test_a_chinese_surname_follows_the_full_name():
 
 
 def test_anchors_and_redirects_teach_names_and_their_usual_meaning():
-    names, titles = {"Q1": ["Boston"], "Q2": ["Jordan"]}, {"Boston": "Q1", "Jordan": "Q2"}
+    names = {"Q1": ["Boston"], "Q2": ["Jordan"]}
+    titles = {"Boston": "Q1", "Jordan": "Q2"}
     page = linked("In Beantown, Jordan won.", ("Beantown", "boston"), ("Jordan", "Michael Jordan"))
     linker = build(names, sample=[page] * 9, given_titles=titles, redirects={"Boston, Mass": "Boston"})
     assert links(linker, "To Beantown or Jordan, or Boston, Mass") == [

@@ -21,10 +21,8 @@ def oracle(triples):
 
 @given(graphs)
 def test_statistics_equal_networkxs(triples):
-    figures, components = (
-        statistics(read_graph(triples)),
-        list(networkx.connected_components(oracle(triples))),
-    )
+    figures = statistics(read_graph(triples))
+    components = list(networkx.connected_components(oracle(triples)))
     assert (figures["components"], figures["largest_component"]) == (
         len(components),
         max(map(len, components)),

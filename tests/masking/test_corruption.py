@@ -4,7 +4,9 @@ import pytest
 from masking import Stream, corrupt
 from masking.spans import as_spans
 
-MASK, RANDOM, ORIGINAL = 1, 2, 7
+MASK = 1
+RANDOM = 2
+ORIGINAL = 7
 
 
 def corrupted(**options):

@@ -12,7 +12,8 @@ from masking.stream import selected_spans
 
 NAMES = ["basic", "word", "ngram", "phrase", "entity", "knowledge"]
 STRATEGIES = {name: load_strategy(name) for name in NAMES}
-seeds, densities = st.integers(0, 2**32), st.floats(0, 1)
+seeds = st.integers(0, 2**32)
+densities = st.floats(0, 1)
 
 
 def hidden(name, stream, rate, rng):

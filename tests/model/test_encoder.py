@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from ernie_kit.model import attention
-from ernie_kit.model.attention import Sequences, flash_attention, grouped_attention, padded_attention
+from ernie_kit.model.attention import PackedAttention, flash_attention, grouped_attention, padded_attention
 from ernie_kit.model.dropout import DroppedProduct, dropout, keep_mask
 from ernie_kit.model.pretrained import Base
 
@@ -41,22 +41,24 @@ def test_each_kernel_equals_the_formula(size, kernel, rate, device, dtype, toler
     monkeypatch.setattr(attention, "_GROUP_AREA", 100)
     torch.manual_seed(0)
     qkv = torch.randn(sum(LENGTHS), 3, 2, size, device=device, requires_grad=True)
-    ours = kernel(qkv.to(dtype), Sequences(LENGTHS, qkv.device), rate).float()
-    expected, direction = plain_attention(qkv, LENGTHS), torch.randn_like(ours)
+    ours = kernel(qkv.to(dtype), PackedAttention(LENGTHS, qkv.device), rate).float()
+    expected = plain_attention(qkv, LENGTHS)
+    direction = torch.randn_like(ours)
     gradients = [torch.autograd.grad(output, qkv, direction) for output in (ours, expected)]
     torch.testing.assert_close((ours, gradients[0]), (expected, gradients[1]), atol=tolerance, rtol=tolerance)
 
 
 def test_the_flash_call_fits_torchs_operator_forwards_and_backwards():
     qkv = torch.empty(sum(LENGTHS), 3, 2, 16, device="meta", dtype=torch.bfloat16, requires_grad=True)
-    context = flash_attention(qkv, Sequences(LENGTHS, qkv.device), 0.1)
+    context = flash_attention(qkv, PackedAttention(LENGTHS, qkv.device), 0.1)
     context.sum().backward()
     assert context.shape == (sum(LENGTHS), 2, 16) and qkv.grad.shape == qkv.shape
 
 
 def test_padding_at_most_doubles_the_tokens():
     lengths = [50, 40, *[3] * 30]
-    qkv, sequences = torch.randn(sum(lengths), 3, 2, 4), Sequences(lengths, CPU)
+    qkv = torch.randn(sum(lengths), 3, 2, 4)
+    sequences = PackedAttention(lengths, CPU)
     assert sum(grid.filled.numel() for grid in sequences.grids) <= 2 * sum(lengths)
     torch.testing.assert_close(padded_attention(qkv, sequences, 0.0), plain_attention(qkv, lengths))
 
@@ -64,7 +66,7 @@ def test_padding_at_most_doubles_the_tokens():
 def test_attention_dropout_keeps_the_mean():
     torch.manual_seed(0)
     qkv = torch.randn(6, 3, 2, 4)
-    draws = grouped_attention(qkv.repeat(4000, 1, 1, 1), Sequences([6] * 4000, CPU), 0.3).unflatten(
+    draws = grouped_attention(qkv.repeat(4000, 1, 1, 1), PackedAttention([6] * 4000, CPU), 0.3).unflatten(
         0, (-1, 6)
     )
     assert draws.std(0).min() > 0.01
@@ -75,7 +77,8 @@ def test_attention_dropout_keeps_the_mean():
 def test_dropout_has_its_rate_scale_and_gradient_and_follows_the_seed(dtype):
     ones = torch.ones(301, 333, dtype=dtype, requires_grad=True)
     torch.manual_seed(0)
-    first, second = dropout(ones, 0.2), dropout(ones, 0.2)
+    first = dropout(ones, 0.2)
+    second = dropout(ones, 0.2)
     torch.manual_seed(0)
     assert torch.equal(first, dropout(ones, 0.2)) and not torch.equal(first, second)
     assert first.unique().tolist() == [0, 1.25]
@@ -92,7 +95,8 @@ def test_a_sequence_does_not_depend_on_its_neighbours(network, feed):
 
 
 def test_a_filled_up_vocabulary_changes_no_probability(network):
-    states, embeddings = torch.randn(4, 32), network.encoder.embeddings.tokens.weight
+    states = torch.randn(4, 32)
+    embeddings = network.encoder.embeddings.tokens.weight
     filled = network.token_head(states, embeddings, 64).log_softmax(-1)
     assert filled.shape[1] % 64 == 0 and filled.shape[1] > len(embeddings)
     torch.testing.assert_close(filled[:, : len(embeddings)], network.predict_tokens(states).log_softmax(-1))

@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 import ernie_kit
 from ernie_kit import InputError
 from ernie_kit.model.entity_table import Entities, EntityTable
-from ernie_kit.model.names import to_their_tensors
+from ernie_kit.model.families import BERT
 from ernie_kit.model.network import Network
 from ernie_kit.model.pretrained import Base
 from ernie_kit.model.shape import Fusion, Shape
@@ -68,7 +68,8 @@ def plain_states(plain, vectors, feed):
     def padded(values):
         return pad_sequence(torch.as_tensor(values).split(feed.lengths.tolist()), batch_first=True)
 
-    linked, filled = padded(feed.entities >= 0).float(), padded(np.ones(len(feed), bool))
+    linked = padded(feed.entities >= 0).float()
+    filled = padded(np.ones(len(feed), bool))
     entities = padded(vectors.table[feed.entities]) * linked[..., None]
     return *plain.encode(padded(feed.ids), padded(feed.segments), filled.float(), entities, linked), filled
 
@@ -81,7 +82,8 @@ def test_outputs_and_gradients_equal_the_padded_transcription(
 ):
     folder, plain = release(layer_types)
     network, lacking = Base(str(folder)).load(entities=Entities(vectors))
-    rng, entities = np.random.default_rng(0), np.full(sum(LENGTHS), -1)
+    rng = np.random.default_rng(0)
+    entities = np.full(sum(LENGTHS), -1)
     entities[linked] = rng.integers(30, size=len(linked))
     feed = feed(
         rng.integers(5, 500, len(entities)), LENGTHS, rng.integers(2, size=len(entities)), entities=entities
@@ -114,7 +116,7 @@ def test_outputs_and_gradients_equal_the_padded_transcription(
             name: torch.zeros_like(p) if p.grad is None else p.grad for name, p in parameters if p.numel()
         }
 
-    close(to_their_tensors(gradients(network.named_parameters()), "bert"), gradients(plain.weights.items()))
+    close(BERT.to_checkpoint(gradients(network.named_parameters())), gradients(plain.weights.items()))
     assert not lacking
 
 
@@ -163,10 +165,12 @@ def test_a_released_checkpoint_imports_and_reads_raw_text(release, vectors, tmp_
     folder, plain = release(["sim", "mix", "norm", "sim"], listed=["sim", "mix", "norm"], dtype=dtype)
     out = ernie_kit.import_model(folder, tmp_path / "kg_embed", tmp_path / "model")
     shutil.rmtree(folder)
-    model, text = ernie_kit.load(out, device="cpu"), "Then Marie Curie saw the Songhua River."
-    [encoded], [read] = model.encode([text]), model.reader.read([text])
+    model = ernie_kit.load(out, device="cpu")
+    text = "Then Marie Curie saw the Songhua River."
+    [encoded] = model.encode([text])
+    [read] = model.featurizer.read([text])
     assert [mention.entity for mention in encoded.mentions] == ["Q1", "Q2"]
-    feed = model.reader.feed([model.reader.row(read.tokens)])
+    feed = model.featurizer.feed([model.featurizer.row(read.tokens)])
     tokens, slots, _ = plain_states(plain, vectors, feed)
     np.testing.assert_allclose(encoded.states, tokens[0, 1:-1].detach(), atol=1e-4)
     np.testing.assert_allclose(encoded.entity_states, slots[0, feed.entities >= 0].detach(), atol=1e-4)

@@ -9,9 +9,9 @@ import torch
 from torch.nn import functional
 
 from ernie_kit.model import kernels
-from ernie_kit.model.attention import Sequences
+from ernie_kit.model.attention import PackedAttention
 from ernie_kit.model.entity_table import Entities
-from ernie_kit.model.fast_ops import add_and_norm, summed_cross_entropy, widen
+from ernie_kit.model.fast_ops import add_and_norm, intermediate_with_residual, summed_cross_entropy
 from ernie_kit.model.kernels.keys import draw_keys, threshold
 from ernie_kit.model.pretrained import Base
 from ernie_kit.model.shape import Fusion
@@ -59,7 +59,8 @@ def test_attention(size, rate):
     qkv = random(sum(lengths), 3, 2, size)
 
     def plain():
-        keys, contexts = draw_keys(4 * len(qkv), DEVICE).view(2, 2, -1), []
+        keys = draw_keys(4 * len(qkv), DEVICE).view(2, 2, -1)
+        contexts = []
         for part, own in zip(qkv.float().split(lengths), keys.split(lengths, 2), strict=True):
             query, key, value = part.permute(1, 2, 0, 3)
             contexts.append(
@@ -67,15 +68,17 @@ def test_attention(size, rate):
             )
         return torch.cat(contexts)
 
-    assert_same(lambda: Sequences(lengths, qkv.device)(qkv, rate), plain, [qkv])
+    assert_same(lambda: PackedAttention(lengths, qkv.device)(qkv, rate), plain, [qkv])
 
 
 @needs_triton
 @pytest.mark.parametrize(("width", "rate"), [(768, 0.1), (100, 0.0)])
 def test_add_and_norm(width, rate):
-    norm, linear = torch.nn.LayerNorm(width, device=DEVICE), torch.nn.Linear(16, width, device=DEVICE)
+    norm = torch.nn.LayerNorm(width, device=DEVICE)
+    linear = torch.nn.Linear(16, width, device=DEVICE)
     norm.weight.data.normal_(), norm.bias.data.normal_()
-    states, inputs = random(4001 if GPU else 9, width), random(4001 if GPU else 9, 16)
+    states = random(4001 if GPU else 9, width)
+    inputs = random(4001 if GPU else 9, 16)
 
     def plain():
         keys = draw_keys(width + len(states), DEVICE)
@@ -87,21 +90,20 @@ def test_add_and_norm(width, rate):
 
 @needs_triton
 def test_widening_beside_a_residual():
-    states, weight, bias = (
-        random(4001 if GPU else 21, 8),
-        random(300, 8, dtype=torch.float32),
-        random(300, dtype=torch.float32),
-    )
+    states = random(4001 if GPU else 21, 8)
+    weight = random(300, 8, dtype=torch.float32)
+    bias = random(300, dtype=torch.float32)
 
     def both(states):
-        return torch.cat(widen(states, weight, bias, functional.gelu), dim=1)
+        return torch.cat(intermediate_with_residual(states, weight, bias, functional.gelu), dim=1)
 
     assert_same(lambda: both(states), lambda: both(states.float()), [states, weight, bias])
 
 
 @needs_triton
 def test_cross_entropy():
-    logits, labels = random(7, 5000), torch.randint(5000, (7,), device=DEVICE)
+    logits = random(7, 5000)
+    labels = torch.randint(5000, (7,), device=DEVICE)
     assert_same(*[lambda: summed_cross_entropy(5 * logits, labels)] * 2, [logits])
 
 

@@ -11,8 +11,8 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from ernie_kit import InputError
+from ernie_kit.model.families import FAMILIES
 from ernie_kit.model.feed import Feed
-from ernie_kit.model.names import to_their_tensors
 from ernie_kit.model.pretrained import Base, save_pretrained
 
 LENGTHS = [9, 9, 1, 23, 5]
@@ -35,7 +35,8 @@ def assert_parity(network, theirs, rows=None):
     lengths = list(map(len, rows["input_ids"]))
     ids, segments = (torch.tensor(list(chain(*rows[key]))) for key in ("input_ids", "token_type_ids"))
     sentence_labels = torch.randint(2, (len(lengths),))
-    hidden, starts = torch.rand(len(ids)) < 0.3, torch.tensor([0, *lengths[:-1]]).cumsum(0)
+    hidden = torch.rand(len(ids)) < 0.3
+    starts = torch.tensor([0, *lengths[:-1]]).cumsum(0)
 
     def padded(values, fill=0):
         return pad_sequence(values.split(lengths), batch_first=True, padding_value=fill)
@@ -54,7 +55,8 @@ def assert_parity(network, theirs, rows=None):
     network.eval()
     feed = Feed(ids.numpy(), segments.numpy(), np.array(lengths))
     states = network.encoder(feed, torch.cat([starts, hidden.nonzero()[:, 0]])).tokens
-    sentences, tokens = network.predict_next_sentence(states[:5]), network.predict_tokens(states[5:])
+    sentences = network.predict_next_sentence(states[:5])
+    tokens = network.predict_tokens(states[5:])
     loss = functional.cross_entropy(tokens, ids[hidden]) + functional.cross_entropy(
         sentences, sentence_labels
     )
@@ -67,9 +69,8 @@ def assert_parity(network, theirs, rows=None):
     close(tokens, expected.prediction_logits[mask.bool()][hidden])
     close(sentences, expected.seq_relationship_logits)
     close(loss, expected.loss)
-    ours = to_their_tensors(
-        {name: p.grad for name, p in network.named_parameters()}, network.shape.model_type
-    )
+    family = FAMILIES[network.shape.model_type]
+    ours = family.to_checkpoint({name: p.grad for name, p in network.named_parameters()})
     gradients = {
         name.replace("decoder.bias", "bias"): p.grad
         for name, p in theirs.named_parameters()

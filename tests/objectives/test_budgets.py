@@ -25,7 +25,8 @@ def test_four_tasks_of_50k_give_the_papers_table(replay):
 
 @given(st.integers(1, 10**7), WEIGHTS, st.sampled_from([None, 0]))
 def test_every_task_gets_exactly_its_budget(total, weights, replay):
-    budgets, stages = share_out(total, weights), continual(total, weights, replay)
+    budgets = share_out(total, weights)
+    stages = continual(total, weights, replay)
     assert sum(map(Counter, stages), Counter()) == +Counter(budgets) and sum(budgets.values()) == total
     assert all(
         abs(budgets[name] - total * weight / sum(weights.values())) <= 1 for name, weight in weights.items()

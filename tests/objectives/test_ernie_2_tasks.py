@@ -9,8 +9,8 @@ import ernie_kit
 from ernie_kit import InputError, sample
 from ernie_kit.objectives.connectives import CONNECTIVES
 from ernie_kit.objectives.rows import Rows
+from ernie_kit.pretraining.dry_run import make_plan
 from ernie_kit.text.vocabulary import learn_pretrained
-from ernie_kit.training.pretraining import make_plan
 
 PAGES = [
     f"title {d}\n" + " ".join(f"Page {d} line {s}{' on' * (s % 3)}." for s in range(1, 9)) for d in range(12)
@@ -101,7 +101,8 @@ def test_reordering_names_the_permutation(plan, most, classes):
 def test_distance_labels_are_true_and_no_partner_opens_a_document(plan):
     found = list(examples(plan("distance"), "distance"))
     for (first, second), label, _ in found:
-        (page, line), (other_page, other_line) = place(first), place(second)
+        (page, line) = place(first)
+        (other_page, other_line) = place(second)
         assert label == (2 if page != other_page else 0 if other_line == line + 1 else 1) and other_line
         assert label != 1 or abs(line - other_line) > 1
     assert_balanced(found, 3)

@@ -5,29 +5,34 @@ import pytest
 
 from ernie_kit import prepare
 from ernie_kit.config import Recipe
+from ernie_kit.corpus.passages import cut_passages
 from ernie_kit.model.shape import Shape
-from ernie_kit.objectives.contract import Setting
+from ernie_kit.objectives.contract import ObjectiveSetting
 from ernie_kit.objectives.mlm import MaskedTokens
 from ernie_kit.objectives.nsp import NextSentence
 from ernie_kit.objectives.rows import Rows
-from ernie_kit.training.passages import cut_passages
 from masking.spans import as_spans, count_inside, lengths
 
 
 @pytest.fixture
 def setting(tokenizer, store):
-    return Setting(tokenizer, Shape.named("tiny", 1000), Recipe(), 64, store.train, read=None)
+    return ObjectiveSetting(tokenizer, Shape.named("tiny", 1000), Recipe(), 64, store.train, read=None)
 
 
 @pytest.fixture
 def rows(store, tokenizer):
-    return Rows.gather(store.train, tokenizer, np.tile(cut_passages(store.train, 64), (40, 1)))
+    return Rows.gather(
+        store.train, tokenizer, np.tile(cut_passages(store.train, tokenizer.template, 64), (40, 1))
+    )
 
 
 def test_rows_have_berts_layout(store, tokenizer):
-    spans, opens = as_spans([(0, 2), (5, 6), (9, 10)]), np.array([True, False, True])
-    rows, ids = Rows.gather(store.train, tokenizer, spans, opens), store.train.ids
-    cls, sep = tokenizer.cls_id, tokenizer.sep_id
+    spans = as_spans([(0, 2), (5, 6), (9, 10)])
+    opens = np.array([True, False, True])
+    rows = Rows.gather(store.train, tokenizer, spans, opens)
+    ids = store.train.ids
+    cls = tokenizer.cls_id
+    sep = tokenizer.sep_id
     assert rows.ids.tolist() == [cls, ids[0], ids[1], sep, ids[5], sep, cls, ids[9], sep]
     assert rows.segments.tolist() == [0, 0, 0, 0, 1, 1, 0, 0, 0]
     assert rows.lengths.tolist() == [6, 3]
@@ -36,7 +41,8 @@ def test_rows_have_berts_layout(store, tokenizer):
 
 def test_the_batch_that_reaches_the_model_hides_whole_words_and_entities(rows, setting, tokenizer):
     shown, targets = MaskedTokens(setting).build(rows, np.random.default_rng(0))
-    stream, hidden = rows.stream(), np.isin(np.arange(len(rows.ids)), targets.positions)
+    stream = rows.stream()
+    hidden = np.isin(np.arange(len(rows.ids)), targets.positions)
     assert np.array_equal(targets.labels, rows.ids[hidden]) and np.array_equal(
         shown.ids[~hidden], rows.ids[~hidden]
     )
@@ -50,7 +56,8 @@ def test_the_batch_that_reaches_the_model_hides_whole_words_and_entities(rows, s
 
 def test_next_sentence_labels_are_true_balanced_and_not_given_away(rows, setting, store):
     paired, targets = NextSentence(setting).build(rows, np.random.default_rng(0))
-    split, assert_equal = store.train, np.testing.assert_array_equal
+    split = store.train
+    assert_equal = np.testing.assert_array_equal
     assert len(paired.lengths) == len(rows.lengths) and paired.lengths.max() <= 64
 
     segment_starts = np.flatnonzero(
@@ -58,7 +65,8 @@ def test_next_sentence_labels_are_true_balanced_and_not_given_away(rows, setting
         & (paired.marks > 0)
     )
     second = np.flatnonzero(paired.segments[segment_starts] == 1)
-    a, b = paired.spans[second - 1], paired.spans[second]
+    a = paired.spans[second - 1]
+    b = paired.spans[second]
     assert_equal(targets.positions, segment_starts[second - 1] - 1)
     assert_equal(targets.labels == 1, split.document_at(a[:, 0]) != split.document_at(b[:, 0]))
     assert_equal(a[targets.labels == 0, 1], b[targets.labels == 0, 0])

@@ -4,7 +4,8 @@ import torch
 
 
 def looped(layer, states, feed):
-    outputs, count = [], layer.query.out_features // states.shape[1]
+    outputs = []
+    count = layer.query.out_features // states.shape[1]
     for row, bits in zip(
         states.split(feed.lengths.tolist()),
         torch.tensor(feed.words).split(feed.lengths.tolist()),

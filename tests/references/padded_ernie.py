@@ -43,7 +43,10 @@ def released_weights(layer_types, width, inner, vocabulary, entity=100, position
 
 class PaddedErnie:
     def __init__(self, weights, layer_types, heads, dropout=0.0):
-        self.weights, self.layer_types, self.heads, self.rate = weights, layer_types, heads, dropout
+        self.weights = weights
+        self.layer_types = layer_types
+        self.heads = heads
+        self.rate = dropout
 
     def linear(self, name, x):
         return functional.linear(x, self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias"))
@@ -79,7 +82,8 @@ class PaddedErnie:
             + position[: ids.shape[1]]
             + functional.embedding(segments, segment)
         )
-        x, e = self.drop(self.norm("bert.embeddings.LayerNorm", x)), entities
+        x = self.drop(self.norm("bert.embeddings.LayerNorm", x))
+        e = entities
         for index, kind in enumerate(self.layer_types):
             at = f"bert.encoder.layer.{index}"
             a = self.attention(at, "", x, padding, self.heads)
@@ -104,10 +108,8 @@ class PaddedErnie:
             self.norm(f"{head}.LayerNorm", functional.gelu(self.linear(f"{head}.dense", x)))
             for head in ("cls.predictions.transform", "cls.predictions_ent.transform")
         )
-        words, bias = (
-            self.weights["bert.embeddings.word_embeddings.weight"],
-            self.weights["cls.predictions.bias"],
-        )
+        words = self.weights["bert.embeddings.word_embeddings.weight"]
+        bias = self.weights["cls.predictions.bias"]
         pooled = torch.tanh(self.linear("bert.pooler.dense", x[:, 0]))
         return (
             functional.linear(tokens, words, bias),

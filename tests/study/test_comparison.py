@@ -7,10 +7,10 @@ from scipy import stats
 
 import ernie_kit
 from ernie_kit import InputError, sample
+from ernie_kit.engine.loop import Loop
 from ernie_kit.model.network import Network
 from ernie_kit.study.facts import read_facts
 from ernie_kit.study.statistics import summarise
-from ernie_kit.training.loop import Loop
 
 ROWS = [
     {
@@ -110,7 +110,9 @@ def test_a_fault_in_the_file_shows_before_any_training(study, tmp_path, changes,
 
 
 def test_the_interval_is_welchs_and_a_difference_inside_it_is_noise():
-    control, near, far = [0.70, 0.71, 0.73], [0.72, 0.73, 0.72], [0.80, 0.81, 0.80]
+    control = [0.70, 0.71, 0.73]
+    near = [0.72, 0.73, 0.72]
+    far = [0.80, 0.81, 0.80]
     expected = stats.ttest_ind(near, control, equal_var=False).confidence_interval()
     assert summarise(near, control)["interval"] == pytest.approx(expected)
     verdicts = [
@@ -121,7 +123,8 @@ def test_the_interval_is_welchs_and_a_difference_inside_it_is_noise():
 
 @pytest.fixture
 def feeds(monkeypatch):
-    seen, forward = [], Network.forward
+    seen = []
+    forward = Network.forward
     monkeypatch.setattr(
         Network, "forward", lambda self, feed, *rest: seen.append(feed) or forward(self, feed, *rest)
     )
@@ -131,7 +134,8 @@ def feeds(monkeypatch):
 def test_a_cloze_hides_the_whole_entity_and_every_link_to_it(fused, write, feeds, tokenizer):
     corpus = write("a.txt", "The Yangtze River is the Yangtze River, and not the Pearl River.")
     assert ernie_kit.probe(fused.model, corpus=corpus)["entities"]["count"] == 3
-    [feed], ids = feeds, ernie_kit.load(fused.model).network.entities.ids
+    [feed] = feeds
+    ids = ernie_kit.load(fused.model).network.entities.ids
     rows = [feed.rows(row, row + 1) for row in range(3)]
     assert [[ids[e] for e in row.entities if e >= 0] for row in rows] == [["Pearl River"]] * 2 + [
         ["Yangtze River"] * 2
@@ -151,7 +155,8 @@ def test_facts_are_split_by_the_runs_graph_and_only_the_subject_is_linked(fused,
         1,
         2,
     ]
-    feed, [cairo] = feeds[-2], ernie_kit.load(fused.model).network.entities.rows(["Cairo"])
+    feed = feeds[-2]
+    [cairo] = ernie_kit.load(fused.model).network.entities.rows(["Cairo"])
     assert feed.entities[feed.entities >= 0].tolist() == [cairo]
     assert np.flatnonzero(feed.ids == tokenizer.mask_id).tolist() == list(
         range(1, 1 + len(tokenizer.encode("Egypt")))

@@ -34,7 +34,8 @@ def run(tmp_path_factory, base):
 
 
 def test_a_run_has_a_report_that_can_be_written_again_and_a_card_with_no_path(run, base):
-    page, card = (run.folder / "report.html").read_text("utf-8"), (run.model / "README.md").read_text("utf-8")
+    page = (run.folder / "report.html").read_text("utf-8")
+    card = (run.model / "README.md").read_text("utf-8")
     assert ernie_kit.report(run.folder).read_text("utf-8") == page
     assert "<img" not in page and "<script" not in page and "&lt;img" in page
     assert "token-document" in card and base.name not in card and run.folder.name not in card
@@ -45,11 +46,9 @@ def test_in_a_browser_it_fetches_nothing_and_text_stays_text(run):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs Chromium")
     with playwright.sync_playwright() as driver:
-        page, requests, faults = (
-            driver.chromium.launch(executable_path=chromium, args=QUIET).new_page(),
-            [],
-            [],
-        )
+        page = driver.chromium.launch(executable_path=chromium, args=QUIET).new_page()
+        requests = []
+        faults = []
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", faults.append)
         page.set_viewport_size({"width": 400, "height": 800})

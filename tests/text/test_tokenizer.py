@@ -43,7 +43,8 @@ def reference(pretrained, text):
 @given(mixed)
 @example("".join(AWKWARD))
 def test_ids_and_offsets_equal_the_base_tokenizers(pretrained, tokenizer, text):
-    ours, theirs = tokenizer.encode(text), reference(pretrained, text)
+    ours = tokenizer.encode(text)
+    theirs = reference(pretrained, text)
     assert ours.ids.tolist() == theirs["input_ids"]
     assert np.array_equal(ours.offsets, as_spans(theirs["offset_mapping"]))
 
@@ -64,7 +65,8 @@ def test_texts_encoded_together_equal_each_alone(tokenizer, several):
     together = tokenizer.encode(*several)
     assert together.texts == several
     for index, text in enumerate(several):
-        alone, own = tokenizer.encode(text), slice(*together.text_bounds[index : index + 2])
+        alone = tokenizer.encode(text)
+        own = slice(*together.text_bounds[index : index + 2])
         assert np.array_equal(together.offsets[own] - together.text_starts[index], alone.offsets)
         for field in ("ids", "word_starts", "sentence_starts"):
             assert np.array_equal(getattr(together, field)[own], getattr(alone, field))

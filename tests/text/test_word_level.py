@@ -55,7 +55,8 @@ def tokens(tokenizer, text, **options):
 
 def test_known_words_stay_whole_and_offsets_slice_the_text(words):
     tokenizer = Tokenizer.from_pretrained(words)
-    found, encoding = tokens(tokenizer, TEXT), tokenizer.encode(TEXT)
+    found = tokens(tokenizer, TEXT)
+    encoding = tokenizer.encode(TEXT)
     assert {"黑龙江", "省会", "哈尔滨", "锶", "糖类抗原"} <= set(found)
     assert all(
         TEXT[a:b] == token for token, (a, b) in zip(found, encoding.offsets, strict=True) if token > "一"
@@ -148,8 +149,10 @@ def woberts_rule(text, vocabulary, jieba):
 
 @pytest.mark.parametrize("name", ["wobert_chinese_base", "wobert_chinese_plus_base"])
 def test_the_released_vocabulary_gives_woberts_ids_on_all_of_zhwiki(data, name):
-    jieba, tokenizer = pytest.importorskip("jieba"), Tokenizer.from_pretrained(data / "zh/vocab" / name)
-    vocabulary, files = set(tokenizer.vocabulary), sorted((data / "zh/zhwiki_2019").iterdir())
+    jieba = pytest.importorskip("jieba")
+    tokenizer = Tokenizer.from_pretrained(data / "zh/vocab" / name)
+    vocabulary = set(tokenizer.vocabulary)
+    files = sorted((data / "zh/zhwiki_2019").iterdir())
     differing = [
         line
         for file in (files if name == "wobert_chinese_base" else files[:1])
@@ -185,6 +188,7 @@ def test_fifty_thousand_words_leave_the_ids_of_other_text_alone(pretrained, toke
 def test_word_tokens_cover_the_characters_that_character_tokens_do(
     word_tokenizer, character_tokenizer, texts
 ):
-    together, apart = word_tokenizer.encode(*texts), character_tokenizer.encode(*texts)
+    together = word_tokenizer.encode(*texts)
+    apart = character_tokenizer.encode(*texts)
     assert positions(together.offsets).tolist() == positions(apart.offsets).tolist()
     assert together.ids.tolist() == [token for text in texts for token in word_tokenizer.encode(text).ids]

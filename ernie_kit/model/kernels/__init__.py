@@ -16,27 +16,33 @@ from torch import Tensor
 _enabled = False
 
 
-def are_available(device: torch.device) -> bool:
-    """Triton builds its launchers with the system's C compiler and Python's headers."""
-    return (
-        device.type == "cuda"
-        and torch.version.hip is None
-        and torch.cuda.get_device_capability(device) >= (8, 0)
-        and importlib.util.find_spec("triton") is not None
-        and any(map(shutil.which, ("gcc", "clang")))
-        and Path(sysconfig.get_path("include"), "Python.h").exists()
-    )
+def supports(device: torch.device) -> bool:
+    """Whether the device is an NVIDIA GPU of the Ampere generation or later."""
+    is_nvidia = device.type == "cuda" and torch.version.hip is None
+    return is_nvidia and torch.cuda.get_device_capability(device) >= (8, 0)
+
+
+def missing_software() -> str | None:
+    """What to install, if the kernels cannot be built. Triton compiles their launchers with a C compiler."""
+    if importlib.util.find_spec("triton") is None:
+        return "Triton (pip install triton)"
+    if not any(map(shutil.which, ("gcc", "clang"))):
+        return "a C compiler (gcc or clang)"
+    if not Path(sysconfig.get_path("include"), "Python.h").exists():
+        return "Python's headers (the package python3-dev on Debian and Ubuntu)"
+    return None
 
 
 @contextmanager
 def enabled(on: bool = True) -> Iterator[None]:
     global _enabled
-    before, _enabled = _enabled, on
+    before = _enabled
+    _enabled = on
     try:
         yield
     finally:
         _enabled = before
 
 
-def suit(states: Tensor) -> bool:
+def can_run(states: Tensor) -> bool:
     return _enabled and len(states) > 0

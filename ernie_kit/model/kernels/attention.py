@@ -63,11 +63,13 @@ def _forward(
     if first < length:
         WIDTH: tl.constexpr = HEADS * SIZE
         qkv += start * 3 * WIDTH + head * SIZE
-        at, rows = head * tokens + start, first + tl.arange(0, OWN)
+        at = head * tokens + start
+        rows = first + tl.arange(0, OWN)
         query = _load(qkv, rows, length, 3 * WIDTH, SIZE, BLOCK)
         if KEPT < 1:
             row_keys = tl.load(keys + at + rows, rows < length)
-        peak, total = tl.full([OWN], -1e30, tl.float32), tl.zeros([OWN], tl.float32)
+        peak = tl.full([OWN], -1e30, tl.float32)
+        total = tl.zeros([OWN], tl.float32)
         context = tl.zeros([OWN, BLOCK], tl.float32)
         for seen in range(0, length, STEP):
             columns = seen + tl.arange(0, STEP)
@@ -77,8 +79,10 @@ def _forward(
                 + tl.where(columns < length, 0, -1e30)[None, :]
             )
             new_peak = tl.maximum(peak, tl.max(scores, 1))
-            weights, shrink = tl.exp2(scores - new_peak[:, None]), tl.exp2(peak - new_peak)
-            peak, total = new_peak, total * shrink + tl.sum(weights, 1)
+            weights = tl.exp2(scores - new_peak[:, None])
+            shrink = tl.exp2(peak - new_peak)
+            peak = new_peak
+            total = total * shrink + tl.sum(weights, 1)
             if KEPT < 1:
                 column_keys = tl.load(keys + HEADS * tokens + at + columns, columns < length)
                 weights = tl.where(row_keys[:, None] * column_keys[None, :] >= LEAST, weights, 0)
@@ -105,8 +109,10 @@ def _backward_queries(
     head, start, length, first = _locate(bounds, blocks, HEADS, OWN)
     if first < length:
         WIDTH: tl.constexpr = HEADS * SIZE
-        packed, plain = start * 3 * WIDTH + head * SIZE, start * WIDTH + head * SIZE
-        at, rows = head * tokens + start, first + tl.arange(0, OWN)
+        packed = start * 3 * WIDTH + head * SIZE
+        plain = start * WIDTH + head * SIZE
+        at = head * tokens + start
+        rows = first + tl.arange(0, OWN)
         query = _load(qkv + packed, rows, length, 3 * WIDTH, SIZE, BLOCK)
         pull = _load(d_out + plain, rows, length, WIDTH, SIZE, BLOCK)
         mean = KEPT * tl.sum(pull.to(tl.float32) * _load(out + plain, rows, length, WIDTH, SIZE, BLOCK), 1)
@@ -140,21 +146,22 @@ def _backward_keys(
     head, start, length, first = _locate(bounds, blocks, HEADS, OWN)
     if first < length:
         WIDTH: tl.constexpr = HEADS * SIZE
-        packed, plain = start * 3 * WIDTH + head * SIZE, start * WIDTH + head * SIZE
-        at, columns = head * tokens + start, first + tl.arange(0, OWN)
+        packed = start * 3 * WIDTH + head * SIZE
+        plain = start * WIDTH + head * SIZE
+        at = head * tokens + start
+        columns = first + tl.arange(0, OWN)
         key = _load(qkv + packed + WIDTH, columns, length, 3 * WIDTH, SIZE, BLOCK)
         value = _load(qkv + packed + 2 * WIDTH, columns, length, 3 * WIDTH, SIZE, BLOCK)
         if KEPT < 1:
             column_keys = tl.load(keys + HEADS * tokens + at + columns, columns < length)
-        d_key, d_value = tl.zeros([OWN, BLOCK], tl.float32), tl.zeros([OWN, BLOCK], tl.float32)
+        d_key = tl.zeros([OWN, BLOCK], tl.float32)
+        d_value = tl.zeros([OWN, BLOCK], tl.float32)
         for seen in range(0, length, STEP):
             rows = seen + tl.arange(0, STEP)
             query = _load(qkv + packed, rows, length, 3 * WIDTH, SIZE, BLOCK)
             pull = _load(d_out + plain, rows, length, WIDTH, SIZE, BLOCK)
-            total, mean = (
-                tl.load(sums + at + rows, rows < length, 0.0),
-                tl.load(means + at + rows, rows < length, 0.0),
-            )
+            total = tl.load(sums + at + rows, rows < length, 0.0)
+            mean = tl.load(means + at + rows, rows < length, 0.0)
             weights = tl.exp2(tl.dot(key, query.T) * (1.4426950408889634 * SIZE**-0.5) - total[None, :])
             shown = weights
             if KEPT < 1:
@@ -170,7 +177,8 @@ def _backward_keys(
 def _launch(
     kernel: Any, name: str, longest: int, rate: float, qkv: Tensor, bounds: Tensor, *others: Tensor
 ) -> None:
-    (tokens, _, heads, size), (own, step, warps, stages) = qkv.shape, TILES[name]
+    (tokens, _, heads, size) = qkv.shape
+    (own, step, warps, stages) = TILES[name]
     blocks = -(-longest // own)
     constants = heads, size, max(16, 1 << (size - 1).bit_length()), threshold(rate), 1.0 - rate, own, step
     kernel[(blocks * heads * (len(bounds) - 1),)](
@@ -185,7 +193,8 @@ class Attend(torch.autograd.Function):
     def forward(ctx: Any, qkv: Tensor, bounds: Tensor, longest: int, rate: float) -> Tensor:
         tokens, _, heads, size = qkv.shape
         keys = draw_keys(2 * heads * tokens, qkv.device) if rate else bounds
-        sums, out = qkv.new_empty(heads, tokens, dtype=torch.float32), qkv.new_empty(tokens, heads, size)
+        sums = qkv.new_empty(heads, tokens, dtype=torch.float32)
+        out = qkv.new_empty(tokens, heads, size)
         saved = qkv.contiguous(), bounds, keys, sums, out
         _launch(_forward, "forward", longest, rate, *saved)
         ctx.save_for_backward(*saved)

@@ -14,7 +14,8 @@ BLOCK = 4096
 def _forward(logits, labels, sums, losses, CLASSES: tl.constexpr, BLOCK: tl.constexpr):
     row = tl.program_id(0).to(tl.int64)
     logits += row * CLASSES
-    peak, total = -1e30, 0.0
+    peak = -1e30
+    total = 0.0
     for first in range(0, CLASSES, BLOCK):
         columns = first + tl.arange(0, BLOCK)
         x = tl.load(logits + columns, columns < CLASSES, -float("inf")).to(tl.float32)
@@ -27,7 +28,8 @@ def _forward(logits, labels, sums, losses, CLASSES: tl.constexpr, BLOCK: tl.cons
 
 @triton.jit
 def _backward(logits, labels, sums, pull, CLASSES: tl.constexpr, BLOCK: tl.constexpr):
-    row, columns = tl.program_id(0).to(tl.int64), tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
+    row = tl.program_id(0).to(tl.int64)
+    columns = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
     logits += row * CLASSES + columns
     chances = tl.exp(tl.load(logits, columns < CLASSES).to(tl.float32) - tl.load(sums + row))
     tl.store(logits, (chances - (columns == tl.load(labels + row))) * tl.load(pull), columns < CLASSES)

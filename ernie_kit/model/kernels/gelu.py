@@ -7,7 +7,9 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-ROWS, COLUMNS, BANDS = 4, 1024, 352
+ROWS = 4
+COLUMNS = 1024
+BANDS = 352
 """A program's tile. In the backward pass, so many bands of rows each keep their own sums."""
 
 
@@ -26,10 +28,8 @@ def _forward(wide, bias, out, tokens, WIDTH: tl.constexpr, ROWS: tl.constexpr, C
     ACROSS: tl.constexpr = (WIDTH + COLUMNS - 1) // COLUMNS
     rows = tl.program_id(0) // ACROSS * ROWS + tl.arange(0, ROWS)
     columns = tl.program_id(0) % ACROSS * COLUMNS + tl.arange(0, COLUMNS)
-    at, inside = (
-        rows[:, None].to(tl.int64) * WIDTH + columns[None, :],
-        (rows < tokens)[:, None] & (columns < WIDTH)[None, :],
-    )
+    at = rows[:, None].to(tl.int64) * WIDTH + columns[None, :]
+    inside = (rows < tokens)[:, None] & (columns < WIDTH)[None, :]
     x = tl.load(wide + at, inside).to(tl.float32) + tl.load(bias + columns, columns < WIDTH)[None, :]
     below, _ = _normal(x)
     tl.store(out + at, x * below, inside)
@@ -40,13 +40,12 @@ def _backward(
     d_out, wide, bias, d_wide, sums, tokens, WIDTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr
 ):
     columns = tl.program_id(0) * COLUMNS + tl.arange(0, COLUMNS)
-    biases, d_bias = tl.load(bias + columns, columns < WIDTH, 0.0), tl.zeros([ROWS, COLUMNS], tl.float32)
+    biases = tl.load(bias + columns, columns < WIDTH, 0.0)
+    d_bias = tl.zeros([ROWS, COLUMNS], tl.float32)
     for first in range(tl.program_id(1) * ROWS, tokens, tl.num_programs(1) * ROWS):
         rows = first + tl.arange(0, ROWS)
-        at, inside = (
-            rows[:, None].to(tl.int64) * WIDTH + columns[None, :],
-            (rows < tokens)[:, None] & (columns < WIDTH)[None, :],
-        )
+        at = rows[:, None].to(tl.int64) * WIDTH + columns[None, :]
+        inside = (rows < tokens)[:, None] & (columns < WIDTH)[None, :]
         x = tl.load(wide + at, inside, 0.0).to(tl.float32) + biases[None, :]
         below, density = _normal(x)
         d_x = tl.load(d_out + at, inside, 0.0).to(tl.float32) * (below + x * density)
@@ -58,15 +57,18 @@ def _backward(
 class BiasedGelu(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, wide: Tensor, bias: Tensor) -> Tensor:
-        (tokens, width), out = wide.shape, torch.empty_like(wide)
+        (tokens, width) = wide.shape
+        out = torch.empty_like(wide)
         _forward[(-(-tokens // ROWS) * -(-width // COLUMNS),)](wide, bias, out, tokens, width, ROWS, COLUMNS)
         ctx.save_for_backward(wide, bias)
         return out
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor]:
-        (wide, bias), (tokens, width) = ctx.saved_tensors, d_out.shape
-        d_wide, sums = torch.empty_like(wide), bias.new_empty(min(BANDS, -(-tokens // ROWS)), width)
+        (wide, bias) = ctx.saved_tensors
+        (tokens, width) = d_out.shape
+        d_wide = torch.empty_like(wide)
+        sums = bias.new_empty(min(BANDS, -(-tokens // ROWS)), width)
         _backward[(-(-width // COLUMNS), len(sums))](
             d_out.contiguous(), wide, bias, d_wide, sums, tokens, width, ROWS, COLUMNS
         )

@@ -9,7 +9,9 @@ from torch import Tensor
 
 from ernie_kit.model.kernels.keys import draw_keys, threshold
 
-PROGRAMS, ROWS, WARPS = 2112, 1, 2
+PROGRAMS = 2112
+ROWS = 1
+WARPS = 2
 """The backward pass: so many programs each keep their own sums over the tokens, a few rows at a time."""
 
 
@@ -18,8 +20,10 @@ def _forward(
     states, change, bias, gain, shift, keys, out, scales, tokens,
     WIDTH: tl.constexpr, BLOCK: tl.constexpr, LEAST: tl.constexpr, KEPT: tl.constexpr, EPS: tl.constexpr,
 ):  # fmt: skip
-    row, columns = tl.program_id(0).to(tl.int64), tl.arange(0, BLOCK)
-    at, inside = row * WIDTH + columns, columns < WIDTH
+    row = tl.program_id(0).to(tl.int64)
+    columns = tl.arange(0, BLOCK)
+    at = row * WIDTH + columns
+    inside = columns < WIDTH
     added = tl.load(change + at, inside, 0.0).to(tl.float32) + tl.load(bias + columns, inside, 0.0)
     if KEPT < 1:
         products = tl.load(keys + WIDTH + row) * tl.load(keys + columns, inside)
@@ -42,18 +46,15 @@ def _backward(
     gains = tl.load(gain + columns, columns < WIDTH, 0.0)
     if KEPT < 1:
         column_keys = tl.load(keys + columns, columns < WIDTH)
-    d_bias, d_gain = tl.zeros([ROWS, BLOCK], tl.float32), tl.zeros([ROWS, BLOCK], tl.float32)
+    d_bias = tl.zeros([ROWS, BLOCK], tl.float32)
+    d_gain = tl.zeros([ROWS, BLOCK], tl.float32)
     d_shift = tl.zeros([ROWS, BLOCK], tl.float32)
     for first in range(tl.program_id(0) * ROWS, tokens, tl.num_programs(0) * ROWS):
         rows = first + tl.arange(0, ROWS)
-        at, inside = (
-            rows[:, None].to(tl.int64) * WIDTH + columns[None, :],
-            (rows < tokens)[:, None] & (columns < WIDTH)[None, :],
-        )
-        pull, own = (
-            tl.load(d_out + at, inside, 0.0).to(tl.float32),
-            tl.load(normed + at, inside, 0.0).to(tl.float32),
-        )
+        at = rows[:, None].to(tl.int64) * WIDTH + columns[None, :]
+        inside = (rows < tokens)[:, None] & (columns < WIDTH)[None, :]
+        pull = tl.load(d_out + at, inside, 0.0).to(tl.float32)
+        own = tl.load(normed + at, inside, 0.0).to(tl.float32)
         d_normed = pull * gains[None, :]
         along = (tl.sum(d_normed, 1)[:, None] + own * tl.sum(d_normed * own, 1)[:, None]) / WIDTH
         d_summed = (d_normed - along) * tl.load(scales + rows, rows < tokens, 0.0)[:, None]
@@ -62,7 +63,9 @@ def _backward(
             products = tl.load(keys + WIDTH + rows, rows < tokens)[:, None] * column_keys[None, :]
             d_summed = tl.where(products >= LEAST, d_summed * (1 / KEPT), 0)
         tl.store(d_change + at, d_summed, inside)
-        d_bias, d_gain, d_shift = d_bias + d_summed, d_gain + pull * own, d_shift + pull
+        d_bias = d_bias + d_summed
+        d_gain = d_gain + pull * own
+        d_shift = d_shift + pull
     sums += tl.program_id(0) * 3 * WIDTH + columns
     tl.store(sums, tl.sum(d_bias, 0), columns < WIDTH)
     tl.store(sums + WIDTH, tl.sum(d_gain, 0), columns < WIDTH)
@@ -84,7 +87,8 @@ class AddAndNorm(torch.autograd.Function):
         rate: float,
     ) -> Tensor:
         tokens, width = change.shape
-        out, scales = torch.empty_like(change), change.new_empty(tokens, dtype=torch.float32)
+        out = torch.empty_like(change)
+        scales = change.new_empty(tokens, dtype=torch.float32)
         keys = draw_keys(width + tokens, change.device) if rate else scales
         ctx.constants = width, 1 << (width - 1).bit_length(), threshold(rate), 1.0 - rate
         _forward[(tokens,)](
@@ -106,12 +110,11 @@ class AddAndNorm(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        saved, (tokens, width) = ctx.saved_tensors, d_out.shape
-        d_states, d_change, programs = (
-            torch.empty_like(saved[0]),
-            torch.empty_like(saved[0]),
-            min(PROGRAMS, -(-tokens // ROWS)),
-        )
+        saved = ctx.saved_tensors
+        (tokens, width) = d_out.shape
+        d_states = torch.empty_like(saved[0])
+        d_change = torch.empty_like(saved[0])
+        programs = min(PROGRAMS, -(-tokens // ROWS))
         sums = d_out.new_empty(programs, 3, width, dtype=torch.float32)
         _backward[(programs,)](
             d_out.contiguous(),

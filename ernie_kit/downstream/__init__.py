@@ -1,1 +1,0 @@
-"""Using a model on raw text, and fine-tuning it."""

@@ -1,0 +1,79 @@
+"""A row's entities, under the field names of the various tools."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ernie_kit.finetuning.files.offsets import StatedSpan
+from ernie_kit.records.reader import Record, structured
+
+START_KEYS = ("start", "start_offset", "start_idx", "startOffset", "start_char", "start_pos", "begin")
+END_KEYS = ("end", "end_offset", "end_idx", "endOffset", "end_char", "end_pos")
+LABEL_KEYS = ("label", "labels", "type", "entity_type", "label_type", "entity_group", "tag", "category")
+TEXT_KEYS = ("text", "word", "mention")
+NAME_KEYS = ("entity", "name", "value")
+"""Some files keep a span's text under these, and others an id or a standard name."""
+
+
+@dataclass(frozen=True, slots=True)
+class StatedEntity:
+    span: StatedSpan
+    label: str
+    id: Any = None
+    """What the document's relations call it."""
+    concepts: tuple[str, ...] = ()
+    """Its ids in a vocabulary, where relations hold between those, as in PubTator."""
+
+
+def read_entities(record: Record, role: str) -> list[StatedEntity]:
+    given = structured(record[role])
+    if isinstance(given, dict) and isinstance(given.get("entities"), list):  # spaCy's annotations
+        return [_entity(record, item) for item in given["entities"]]
+    if isinstance(given, dict):
+        return list(_cluener_entities(record, given))
+    return [] if given == "" else [_entity(record, item) for item in record.items(role)]
+
+
+def _entity(record: Record, item: Any) -> StatedEntity:
+    match item:
+        case [start, end, str(label) | int(label)]:
+            return StatedEntity(StatedSpan.of(record, start, end), str(label))
+        case [start, end, str(label), str(text)]:
+            return StatedEntity(StatedSpan.of(record, start, end, text), label)
+        case dict() if all(
+            _first(item, keys) not in (None, []) for keys in (START_KEYS, END_KEYS, LABEL_KEYS)
+        ):
+            # CBLUE keeps the text under `entity`, where others keep an id.
+            own_text = item.get("entity") if "start_idx" in item else _first(item, TEXT_KEYS)
+            span = StatedSpan.of(record, _first(item, START_KEYS), _first(item, END_KEYS), own_text)
+            if span.text is None:
+                span = replace(span, text=_name_in_text(record, item, span))
+            label = _first(item, LABEL_KEYS)
+            if isinstance(label, list) and len(label) > 1:
+                raise record.error(f"{item!r} has several labels, and an entity can have only one")
+            name = str(label[0] if isinstance(label, list) else label)
+            return StatedEntity(span, name, item.get("id"), tuple(item.get("concepts", ())))
+    raise record.error(f'{item!r} is not an entity. Give {{"start": …, "end": …, "label": …}}')
+
+
+def _name_in_text(record: Record, item: Mapping[str, Any], span: StatedSpan) -> str | None:
+    """A name that the text has at the span, give or take a character."""
+    around = str(record.fields.get("text"))[max(span.start - 1, 0) : span.end + 1]
+    size = span.end - span.start
+    names = (item[key] for key in NAME_KEYS if isinstance(item.get(key), str))
+    return next((name for name in names if name in around and len(name) >= size), None)
+
+
+def _cluener_entities(record: Record, given: Mapping[str, Any]) -> Iterator[StatedEntity]:
+    """`{"address": {"北京": [[0, 1]]}}`"""
+    try:
+        for label, texts in given.items():
+            for text, spans in texts.items():
+                for start, end in spans:
+                    yield StatedEntity(StatedSpan.of(record, start, end, text), label)
+    except (AttributeError, TypeError, ValueError) as error:
+        raise record.error(f"the entities must be a list, not {str(given)[:40]!r}") from error
+
+
+def _first(item: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
+    return next((item[key] for key in keys if item.get(key) is not None), None)

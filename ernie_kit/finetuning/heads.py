@@ -1,0 +1,69 @@
+"""A task's own weights: adding them to a network, and saving and loading them with it."""
+
+import shutil
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from torch import Tensor
+
+from ernie_kit.finetuning.tasks.task import HEAD, Task
+from ernie_kit.model import configs
+from ernie_kit.model.network import PARTS, Network, linear_head
+from ernie_kit.model.pretrained import Base, save_tokenizer, write_model
+from ernie_kit.model.word_attention import WordAttention
+from ernie_kit.text.vocabulary import load_pretrained
+from kg.errors import InputError
+
+_PROBLEMS = {"single": "single_label_classification", "multi": "multi_label_classification"}
+
+
+def add_heads(network: Network, task: Task) -> Network:
+    """The network with the task's heads at a random start, and the second segment if it has only one."""
+    shape = replace(network.shape, type_vocab_size=max(network.shape.type_vocab_size, 2))
+    network = network.grown(shape, network.entities, seed=0)
+    if task.architecture[1]:
+        network.add_head(HEAD, linear_head(shape, len(task.outputs)), {})
+    if task.config.segmenters:
+        network.word_attention = WordAttention(shape, len(task.config.segmenters))
+    return network
+
+
+def load_heads(network: Network, task: Task, base: Base) -> None:
+    stored = base.read_tensors()
+    for name, tensor in _own_tensors(network, task).items():
+        if name not in stored or stored[name].shape != tensor.shape:
+            raise InputError(f"'{base.name}' lacks the tensor {name} that its task needs.")
+        tensor.copy_(stored[name])
+
+
+def save_tuned(network: Network, task: Task, base: Base, folder: Path) -> None:
+    """A plain model is saved as the stock class for its task."""
+    config = configs.write_shape(network.shape, task.architecture[0], stock=not task.config.segmenters)
+    config |= {"task": task.config.model_dump()}
+    if task.architecture[1]:
+        config["id2label"] = dict(enumerate(task.outputs))
+        config["label2id"] = {label: index for index, label in enumerate(task.outputs)}
+    if "pooler" in task.parts:
+        config["problem_type"] = _PROBLEMS.get(task.config.kind, task.config.kind)
+    unused: Collection[str] = set(PARTS) - set(task.parts)
+    write_model(network, folder, config, unused, dict(_own_tensors(network, task)))
+    tokenizer = load_pretrained(base.name)
+    tokenizer.model_max_length = task.config.max_length
+    save_tokenizer(
+        getattr(tokenizer, "characters", tokenizer) if task.characters else tokenizer, network.shape, folder
+    )
+    if base.linker_folder:
+        shutil.copytree(base.linker_folder, folder / "linker")
+    if Base(base.name).featurizer_fingerprints != base.featurizer_fingerprints:
+        raise InputError(
+            f"The tokenizer or linker of '{base.name}' changed during the run. Restore it, and run again."
+        )
+
+
+def _own_tensors(network: Network, task: Task) -> Mapping[str, Tensor]:
+    name = task.architecture[1]
+    own = network.head(HEAD).state_dict(prefix=f"{name}.") if name else {}
+    return own | (
+        network.word_attention.state_dict(prefix="word_attention.") if network.word_attention else {}
+    )

@@ -1,0 +1,1 @@
+"""The `kg` commands, which join the `kg` package to corpora and output folders."""

@@ -1,0 +1,1 @@
+"""Using a saved model: on raw text, in `transformers`, and as ONNX."""

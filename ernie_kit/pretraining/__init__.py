@@ -1,0 +1,1 @@
+"""Pretraining: from a recipe to a plan, and from the plan to a model."""

@@ -1,1 +1,0 @@
-"""The one loop, the batches that feed it, and the run folder that it writes."""
