@@ -6,6 +6,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+import tokenizers
+import transformers
 from typer.testing import CliRunner
 
 from ernie_kit import sample
@@ -23,10 +25,50 @@ SHORTER = {
 }
 ELSEWHERE = ("ernie-kit import", "--cluster", "TRAIN", "benchmarks/")
 """These need files, servers or time that other tests give them."""
+BERT_NAMES = r"google-bert/bert-base-\w+|sentence-transformers/all-MiniLM-L6-v2"
+MODERNBERT_NAMES = r"answerdotai/ModernBERT-\w+"
+"""A model that a page names is replaced by a tiny one of the same architecture."""
 
 
 def blocks(page):
     return re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def modernbert(tmp_path_factory, texts):
+    """The folder of a tiny random ModernBERT. Its tokenizer is byte-level BPE, as the real model's is."""
+    special_tokens = {f"{role}_token": f"[{role.upper()}]" for role in ("unk", "cls", "sep", "pad", "mask")}
+    bpe = tokenizers.ByteLevelBPETokenizer(unicode_normalizer="nfc")
+    bpe.train_from_iterator(texts, vocab_size=600, show_progress=False)
+    bpe.add_special_tokens(list(special_tokens.values()))
+    cls_id = bpe.token_to_id("[CLS]")
+    sep_id = bpe.token_to_id("[SEP]")
+    bpe.post_processor = tokenizers.processors.TemplateProcessing(
+        single="[CLS] $A [SEP]",
+        pair="[CLS] $A [SEP] $B [SEP]",
+        special_tokens=[("[CLS]", cls_id), ("[SEP]", sep_id)],
+    )
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizers.Tokenizer.from_str(bpe.to_str()),
+        model_input_names=["input_ids", "attention_mask"],
+        **special_tokens,
+    )
+    config = transformers.ModernBertConfig(
+        vocab_size=len(tokenizer),
+        hidden_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=48,
+        pad_token_id=tokenizer.pad_token_id,
+        bos_token_id=cls_id,
+        cls_token_id=cls_id,
+        eos_token_id=sep_id,
+        sep_token_id=sep_id,
+    )
+    folder = tmp_path_factory.mktemp("modernbert")
+    transformers.ModernBertForMaskedLM(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
 
 
 @pytest.fixture
@@ -45,9 +87,9 @@ def workspace(write, tmp_path, graph, monkeypatch):
 
 @pytest.mark.usefixtures("workspace")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
-def test_what_a_page_shows_runs(page, base, write):
+def test_what_a_page_shows_runs(page, base, modernbert, write):
     for language, text in blocks(page):
-        code = re.sub(r"google-bert/bert-base-\w+|answerdotai/[\w-]+", str(base), text)
+        code = re.sub(MODERNBERT_NAMES, str(modernbert), re.sub(BERT_NAMES, str(base), text))
         if language == "python":
             exec(code, {})
         elif language == "yaml" and "variants:" in code:
