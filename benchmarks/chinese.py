@@ -71,9 +71,15 @@ def main() -> None:
         rows = []
         for task, metric in (("classify", "accuracy"), ("tag", "f1"), ("span", "f1")):
             settings = once | {"epochs": 1, "lr": 1e-4, "batch_size": 8 if task == "span" else 16}
-            kinds = {"plain": {}, "aligned": {"word_attention": True}, "random": {"segmenters": ["random"]}}
-            found = [scores(task, base, name, **settings, **own)[metric] for name, own in kinds.items()]
-            rows.append([SLICES[task][0][0].split("/")[0], metric, *(f"{100 * own:.1f}" for own in found)])
+            kinds = {
+                "plain": {},
+                "aligned": {"segmenters": ["jieba", "thulac", "snownlp"]},
+                "random": {"segmenters": ["random"]},
+            }
+            found = [scores(task, base, name, **settings, **kind)[metric] for name, kind in kinds.items()]
+            rows.append(
+                [SLICES[task][0][0].split("/")[0], metric, *(f"{100 * score:.1f}" for score in found)]
+            )
         table(["Data", "Metric", "Plain", "Word-aligned attention", "Random words"], rows)
     if "generation" in options.parts:
         if not (out / "words").exists():
@@ -89,7 +95,8 @@ def main() -> None:
         found[name] = task.score(examples, guesses)
         metrics = ["rouge_l", "rouge_1", "rouge_2", "bleu"]
         table(
-            ["", *metrics], ([name, *(f"{100 * own[m]:.1f}" for m in metrics)] for name, own in found.items())
+            ["", *metrics],
+            ([name, *(f"{100 * figures[m]:.1f}" for m in metrics)] for name, figures in found.items()),
         )
 
 

@@ -58,9 +58,9 @@ def make_inputs(folder: Path, large: bool) -> None:
         write(
             name,
             [
-                {"text": own.text}
+                {"text": document.text}
                 for file in sorted((DATA / corpus).iterdir())
-                for own in read_documents(file)
+                for document in read_documents(file)
             ],
             count,
         )
@@ -104,7 +104,7 @@ def define(name: str, folder: Path, large: bool) -> Feature:
     out = Path(tempfile.mkdtemp(dir=folder))
 
     def names(file: Path) -> list[str]:
-        return [name for own in read_names(file).values() for name in own]
+        return [name for aliases in read_names(file).values() for name in aliases]
 
     def encode(base: str | Path) -> object:
         return ernie_kit.Tokenizer.from_pretrained(base).encode(*peers.lines(zh))

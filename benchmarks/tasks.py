@@ -143,8 +143,8 @@ def main() -> None:
         examples = model.task.read(test)
         name, guesses = trivial(task, seen, examples)
         scores = [
-            model.task.score(examples, own)[model.task.metric]
-            for own in (list(model.predict_examples(examples)), guesses)
+            model.task.score(examples, predictions)[model.task.metric]
+            for predictions in (list(model.predict_examples(examples)), guesses)
         ]
         rows.append(
             [

@@ -22,6 +22,7 @@ from ernie_kit.engine.optimizer import Optimizer
 from ernie_kit.engine.step import Gradients
 from ernie_kit.finetuning.heads import add_heads
 from ernie_kit.finetuning.settings import TaskConfig
+from ernie_kit.finetuning.task_setup import make_task
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/references"))
 from looped_word_attention import looped
@@ -30,7 +31,8 @@ from looped_word_attention import looped
 def step_seconds(
     model, name: str, examples: list, segmenters: list[str], size: int, loop: bool = False
 ) -> float:
-    task = model.make_task(TaskConfig(name=name, max_length=512, labels=["0", "1"], segmenters=segmenters))
+    config = TaskConfig(name=name, max_length=512, labels=["0", "1"], segmenters=segmenters)
+    task = make_task(config, model.base, trusted=segmenters)
     rows = task.rows(
         [replace(example, gold=[] if name == "tag" else "0") for example in examples], labelled=True
     )
@@ -79,8 +81,8 @@ def main() -> None:
     ):
         for name in ("classify", "tag"):
             plain, aligned = (
-                step_seconds(model, name, examples[: count * steps], own, count)
-                for own in ([], options.segmenters)
+                step_seconds(model, name, examples[: count * steps], segmenters, count)
+                for segmenters in ([], options.segmenters)
             )
             slow = (
                 name == "tag"

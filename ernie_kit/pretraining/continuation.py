@@ -7,13 +7,13 @@ from ernie_kit.pretraining.run import PretrainingRun
 from kg.errors import InputError
 
 
-def inherited_settings(earlier: PretrainingRun, asked: Mapping[str, Any]) -> dict[str, Any]:
+def inherited_settings(earlier: PretrainingRun, requested: Mapping[str, Any]) -> dict[str, Any]:
     """The earlier run's recipe, with its model as the base."""
     if not earlier.is_started or not earlier.model.exists():
         raise InputError(
             f"--from {earlier.folder}: that is not a finished run. Give the folder that holds model/."
         )
-    if asked.get("base") or asked.get("scratch"):
+    if requested.get("base") or requested.get("scratch"):
         raise InputError("--from starts from that run's model. Leave out --base and --scratch.")
     recipe = earlier.recipe
     values = recipe.model_dump(exclude={"scratch", "stages", "runtime", "from_run"})
@@ -22,11 +22,13 @@ def inherited_settings(earlier: PretrainingRun, asked: Mapping[str, Any]) -> dic
     values["fusion"]["vectors"] = None
     values["training"] |= {"steps": None, "head_steps": None, "lr": None}
     values["schedule"]["replay"] = None
-    if not asked.get("corpus.paths"):
+    if not requested.get("corpus.paths"):
         kept = {key: values["corpus"][key] for key in ("linker", "segmenter", "holdout", "encoding")}
         values["corpus"] = kept | {"paths": earlier.store_paths}
     values["objectives"] = {
-        n: w for n, w in recipe.objectives.items() if ":" not in n or n in earlier.trained
+        name: weight
+        for name, weight in recipe.objectives.items()
+        if ":" not in name or name in earlier.trained
     }
     values["objectives"] |= {name: 1.0 for name in earlier.trained if not recipe.objectives.get(name)}
     return values

@@ -51,11 +51,13 @@ class EntitySource:
         return digest(*sorted(Vectors.files(Path(folder).expanduser()))) if folder else None
 
     def assign(self, linkable: list[str], train: Split) -> tuple[Ints, list[str]]:
-        """The table row of each of the linker's entities; and those that are mentioned but have no vector."""
+        """The table row of each of the linker's entities, and the mentioned entities that have no vector."""
         if self._inherited:
             known = self._inherited.ids
+        elif self._given:
+            known = self._given.entities
         else:
-            known = self._given.entities if self._given else self._graph.entities if self._graph else []
+            known = self._graph.entities if self._graph else []
         rows = {entity: row for row, entity in enumerate(known)}
         mentioned = [linkable[index] for index in np.flatnonzero(np.bincount(train.mentions[:, 2]))]
         learned = [entity for entity in mentioned if entity not in rows]
@@ -90,7 +92,7 @@ class EntitySource:
             )
         except TypeError as error:
             raise InputError(
-                f"fusion.transe takes the options of `kg train`: {', '.join(asdict(Settings()))}."
+                f"fusion.transe takes the options of `kg train`: {', '.join(asdict(EmbeddingSettings()))}."
             ) from error
 
     def embed(self, folder: Path) -> Vectors:

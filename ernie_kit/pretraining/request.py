@@ -1,4 +1,4 @@
-"""From what the user asked for to a checked recipe."""
+"""From what the user requested for to a checked recipe."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -47,27 +47,31 @@ def read_recipe(
     overrides: Mapping[str, Any] | None,
     options: Mapping[str, Any],
 ) -> Recipe:
+    """The recipe that the arguments of `pretrain` request. Its derived settings are still unset."""
     if unknown := options.keys() - {"trust", *OPTIONS}:
         raise InputError(f"There is no option '{unknown.pop()}'. The options are {', '.join(OPTIONS)}.")
-    keys = {OPTIONS[name]: value for name, value in options.items() if name in OPTIONS} | {
-        "corpus.paths": corpus or None
-    }
-    asked = {**(overrides or {}), **given(keys)}
-    recipe = load_recipe(variant, config, asked)
-    named = [asked, options.get("trust")]
+    keys = {OPTIONS[name]: value for name, value in options.items() if name in OPTIONS}
+    keys["corpus.paths"] = corpus or None
+    requested = {**(overrides or {}), **given(keys)}
+    recipe = load_recipe(variant, config, requested)
+    named = [requested, options.get("trust")]
     require_named(recipe.model_dump(), named, config)
     if recipe.from_run:
-        inherited = inherited_settings(PretrainingRun(Path(recipe.from_run).expanduser()), asked)
+        inherited = inherited_settings(PretrainingRun(Path(recipe.from_run).expanduser()), requested)
         require_named(inherited, named, recipe.from_run)
-        recipe = load_recipe(variant, config, asked, inherited)
-    # A misspelt name should fail now, and not after the corpus has been prepared.
+        recipe = load_recipe(variant, config, requested, inherited)
+    _check_plugins(recipe)
+    return recipe
+
+
+def _check_plugins(recipe: Recipe) -> None:
+    """A misspelt name should fail now, and not after the corpus has been prepared."""
     recipe.masking.load()
     for strategy in filter(None, (stage.strategy for stage in recipe.stages)):
         load_strategy(strategy)
     staged = {stage.strategy for stage in recipe.stages}
     if not staged & {None, recipe.masking.strategy} and recipe.masking.strategy != MaskingConfig().strategy:
-        raise InputError(f"masking.strategy would do nothing: each stage of {variant} names its own.")
+        raise InputError(f"masking.strategy would do nothing: each stage of {recipe.variant} names its own.")
     for name in [*recipe.objectives, *recipe.schedule.budgets]:
         objective_class(name)
     tracker_classes(recipe.runtime.trackers)
-    return recipe

@@ -1,8 +1,10 @@
 """Held-out loss at each masking level, and each objective's loss and accuracy.
 
-The levels' rows and masks depend on neither the recipe nor the seed, so two runs on one store compare.
+The levels' rows and masks depend on neither the recipe nor the seed. So two runs on one store can be
+compared.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -78,8 +80,10 @@ def _level_batch(rows: Rows, level: str, setting: ObjectiveSetting) -> Batch:
 
 
 @torch.no_grad()
-def validate(network: Network, batches: Mapping[str, Batch], hardware: Hardware, at_once: int) -> StepMetrics:
-    """`validation/NAME` is the mean loss, and `majority/NAME` the accuracy of one constant guess."""
+def validate(
+    network: Network, batches: Mapping[str, Batch], hardware: Hardware, micro_batch_tokens: int
+) -> StepMetrics:
+    """`validation/NAME` is the mean loss, and `majority/NAME` the accuracy of a constant guess."""
     network.eval()
     figures: StepMetrics = {}
     for name, batch in batches.items():
@@ -88,7 +92,7 @@ def validate(network: Network, batches: Mapping[str, Batch], hardware: Hardware,
         losses = []
         guesses = []
         assert isinstance(objective, Objective)
-        for part in batch.split(-(-len(batch) // at_once)):
+        for part in batch.split(math.ceil(len(batch) / micro_batch_tokens)):
             with hardware.autocast():
                 states = part.states(network)[key]
                 losses.append(objective.loss(network, states, part.targets[key]))

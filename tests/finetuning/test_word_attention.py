@@ -83,3 +83,17 @@ def test_the_picture_shows_each_word_as_columns_of_one_weight(tune, tmp_path):
         for panel in svg.findall("{*}g")
     )
     assert len(set(before)) > 1 and len(set(after)) == 1 and np.mean(before) <= after[0] <= max(before)
+
+
+def test_the_default_segmenter_does_not_depend_on_what_is_installed(tune):
+    pytest.importorskip("thulac")
+    run = tune("classify", word_attention=True)
+    assert ernie_kit.load(run.model).task.config.segmenters == ["jieba"]
+
+
+def test_a_started_run_keeps_the_default_segmenters_of_its_first_start(tune, monkeypatch):
+    with monkeypatch.context() as first_start:
+        first_start.setattr("ernie_kit.finetuning.defaults.SEGMENTERS", ["jieba", "random"])
+        tune("classify", word_attention=True)
+    run = tune("classify", word_attention=True)
+    assert ernie_kit.load(run.model).task.config.segmenters == ["jieba", "random"]

@@ -13,13 +13,13 @@ from ernie_kit.engine.optimizer import Rates
 
 
 def test_the_run_folder_and_its_log(train):
-    run = train(steps=25)
+    run = train(steps=25, lr=3e-3)
     assert [record["step"] for record in run.metrics] == [1, 10, 20, 25]
     always = {"loss", "loss/mlm", "loss/nsp", "lr", "tokens_per_second", "data_wait", "masked/entity"}
     assert all(always <= record.keys() for record in run.metrics)
     levels = ["basic", "word", "phrase", "entity"]
     assert all(
-        run.metrics[-1][f"validation/{level}"] < run.metrics[0][f"before/{level}"] + 0.1 for level in levels
+        run.metrics[-1][f"validation/{level}"] < run.metrics[0][f"before/{level}"] - 0.05 for level in levels
     )
     assert run.recipe.training.lr > 0 and run.recipe.masking.strategy == "knowledge"
     assert [file.name for file in (run.folder / "checkpoints").iterdir()] == ["step-000000025.safetensors"]

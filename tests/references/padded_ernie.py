@@ -1,6 +1,6 @@
 """Tsinghua ERNIE's equations on padded tensors, as plainly as they can be written.
 
-The tests hold the encoder to this, and `benchmarks/fusion.py` times it. Weights go by their released names.
+The tests hold the encoder to this, and `benchmarks/variants.py` times it. Weights have their released names.
 """
 
 import torch
