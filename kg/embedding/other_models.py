@@ -10,16 +10,13 @@ from kg.embedding.stopping import EarlyStopping, hold_out
 from kg.embedding.training import Report, Trained
 from kg.embedding.vectors import Vectors
 from kg.errors import InputError
+from kg.extras import needs_extra
 from kg.graph import Graph, Triples
 
 
 def pykeen_class(name: str) -> Any:
-    try:
+    with needs_extra("pykeen", f"--model {name}"):
         from pykeen.models import model_resolver
-    except ImportError as error:
-        raise InputError(
-            f'--model {name} needs PyKEEN. In the checkout, run: pip install ".[pykeen]"'
-        ) from error
     try:
         return model_resolver.lookup(name)
     except KeyError as error:

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from xopen import xopen
 
 from kg.errors import InputError
+from kg.extras import needs_extra
 from kg.files import BOM
 from kg.formats.labels import primary_language
 from kg.formats.statements import Statement, Text, build_graph
@@ -40,7 +41,8 @@ def read(path: Path, syntax: str, language: str, text_relations: Sequence[str]) 
 
     Of Wikidata, only direct statements between items are kept.
     """
-    from pyoxigraph import BlankNode, Literal, Triple
+    with needs_extra("rdf", f"Reading the {syntax} file {path}"):
+        from pyoxigraph import BlankNode, Literal, Triple
 
     titles: Titles = {}
     blanks: dict[str, int] = defaultdict(count().__next__)  # The parser numbers unnamed nodes at random.
@@ -77,7 +79,7 @@ def short_id(iri: str) -> str:
 
 
 def _parse(path: Path, syntax: str) -> Iterator[Any]:
-    import pyoxigraph
+    import pyoxigraph  # `read` has already checked that it is installed.
 
     rdf_format = pyoxigraph.RdfFormat.from_extension(SYNTAXES[syntax])
     try:

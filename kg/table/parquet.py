@@ -8,6 +8,7 @@ from typing import Any
 from xopen import xopen
 
 from kg.errors import InputError
+from kg.extras import needs_extra
 from kg.table.contents import Table
 
 
@@ -19,8 +20,9 @@ def read(path: Path, needed: Sequence[str] = ()) -> Table:
 
 def _records(path: Path, needed: Sequence[str]) -> Iterator[Any]:
     """The names of the columns, and then each row as a dict."""
-    import pyarrow
-    import pyarrow.parquet
+    with needs_extra("parquet", f"Reading the Parquet file {path}"):
+        import pyarrow
+        import pyarrow.parquet
 
     try:
         with xopen(path, "rb", threads=0) as file:
