@@ -1,6 +1,6 @@
 """Knowledge graphs: their files, their vectors, and finding their entities in text.
 
-It knows nothing of language models.
+This package does not depend on any language model.
 """
 
 from importlib import import_module

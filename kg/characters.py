@@ -22,10 +22,10 @@ HAN_RANGES = (
     (0x2B920, 0x2CEAF),
     (0x2F800, 0x2FA1F),
 )
-"""The characters that BERT's normalizer in `tokenizers` sets apart, one to a token."""
+"""The Chinese characters. BERT's normalizer in `tokenizers` makes each of them a separate token."""
 
 HAN_CLASS = "".join(f"{chr(first)}-{chr(last)}" for first, last in HAN_RANGES)
-"""The same, for the inside of a regular expression's brackets."""
+"""`HAN_RANGES`, written for use between the square brackets of a regular expression."""
 
 _CHINESE = re.compile(f"[{HAN_CLASS}]")
 _PLANE = 0x10000
@@ -47,9 +47,10 @@ def kinds(codes: Codes) -> NDArray[np.uint8]:
 
 
 def fold(codes: Codes) -> Codes:
-    """One character for each: lower case, normal width, no Latin accents, and simplified Chinese.
+    """Map each character to one character, so that variant spellings become equal.
 
-    Quotes become straight, and every dash and decimal digit becomes that of ASCII.
+    The result has lower case, normal width, no Latin accents, and simplified Chinese. Quotes become straight,
+    and every dash and decimal digit becomes its ASCII form.
     """
     return _fold_table()[codes]
 
@@ -82,9 +83,10 @@ def _kind(character: str) -> int:
 def _fold_table() -> Codes:
     table = np.arange(0x11 * _PLANE, dtype=np.uint32)
     for code in (*range(0x3400), *range(0xFE10, 0xFF60)):
-        if len(plain := _plain(chr(code)).lower()) == 1:
+        if len(plain := _plain_form(chr(code)).lower()) == 1:
             table[code] = ord(plain)
-    # A character at a time, as the text around it could change the length. Matching needs no more.
+    # Each character is converted separately, because converting a phrase could change its length. That is
+    # exact enough for matching names.
     han = [chr(code) for first, last in HAN_RANGES[:3] for code in range(first, last + 1)]
     simplified = OpenCC("t2s").convert(" ".join(han)).split(" ")
     table[to_codes("".join(han))] = to_codes("".join(forms[0] for forms in simplified))
@@ -92,7 +94,7 @@ def _fold_table() -> Codes:
     return table
 
 
-def _plain(character: str) -> str:
+def _plain_form(character: str) -> str:
     category = unicodedata.category(character)
     if category == "Pd":
         return "-"
@@ -102,4 +104,6 @@ def _plain(character: str) -> str:
         return unicodedata.normalize("NFD", character)[0]
     plain = unicodedata.normalize("NFKC", character)
     # A symbol must not become a word: `①` is not the name `1`.
-    return character if _kind(character) == SYMBOL and plain.isascii() and plain.isalnum() else plain
+    if _kind(character) == SYMBOL and plain.isascii() and plain.isalnum():
+        return character
+    return plain

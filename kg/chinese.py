@@ -12,10 +12,10 @@ from kg.characters import HAN, HAN_CLASS, Codes, kinds, to_text
 Spans = NDArray[np.int64]
 
 LONG_NAME = 5
-"""A name of this many characters does not occur by accident, so it overrules the segmenter."""
+"""A name this long does not occur by accident, so it matches even across a segmenter's word boundaries."""
 
 PROPER_NOUN_TAGS = frozenset({"nr", "nrt", "nrfg", "ns", "nt"})
-"""People, places and organisations. jieba's `nz` is mostly common nouns."""
+"""jieba's tags for people, places and organisations. `nz` is left out: most of its words are common nouns."""
 
 _WORD = re.compile(f"[{HAN_CLASS}]{{2,}}")
 
@@ -38,25 +38,29 @@ class Jieba:
         return self._jieba.cut(text, False)
 
     def everyday_count(self, word: str) -> int:
-        """The word's count in the dictionary, of about 60 million; 0 if it is a proper noun or not there."""
+        """The word's count in jieba's dictionary, whose counts add up to about 60 million.
+
+        The result is 0 for a proper noun, and for a word that is not in the dictionary.
+        """
         if not self._jieba.has_word(word) or self._jieba.tag(word, False)[0][1] in PROPER_NOUN_TAGS:
             return 0
-        return self._jieba.suggest_freq(word)  # For a known word, that is its own count.
+        return self._jieba.suggest_freq(word)  # For a known word, jieba suggests the stored count.
 
 
 class ChineseRuns:
-    """A text's runs of Chinese characters, parted by spaces.
+    """The runs of Chinese characters in a text, separated by spaces.
 
-    Segmenters see only this, so Latin words, digits and symbols are cut alike whichever one is used.
+    A segmenter sees only these runs. So Latin words, digits and symbols are split in the same way, whichever
+    segmenter is used.
     """
 
     def __init__(self, codes: Codes) -> None:
-        self._han = kinds(codes) == HAN
-        self._origin = np.flatnonzero(self._han | np.diff(self._han, prepend=False))
-        self.text = to_text(np.where(self._han, codes, np.uint32(ord(" ")))[self._origin])
+        self._is_han = kinds(codes) == HAN
+        self._origin = np.flatnonzero(self._is_han | np.diff(self._is_han, prepend=False))
+        self.text = to_text(np.where(self._is_han, codes, np.uint32(ord(" ")))[self._origin])
 
     def locate(self, words: Sequence[str]) -> Spans:
-        """Where the words of `self.text` lie in the original text."""
+        """The spans, in the original text, of the words that `self.text` was split into."""
         sizes = np.fromiter(map(len, words), dtype=np.int64, count=len(words))
         if sizes.sum() != len(self.text):
             raise ValueError("A segmenter's words must join back into its text, spaces included.")
@@ -64,12 +68,14 @@ class ChineseRuns:
         return np.stack([self._origin[ends - sizes], self._origin[ends - 1] + 1], axis=1)
 
     def cut(self, segment: Callable[[str], Sequence[str]]) -> tuple[Sequence[str], Spans]:
-        """The words, and where they lie."""
+        """Split the runs with `segment`. Return the words, and their spans in the original text."""
         words = segment(self.text) if self.text else []
         return words, self.locate(words)
 
     def edges(self, words: Spans) -> NDArray[np.bool_]:
-        """Before each character, and at the end: False inside a Chinese word, and True elsewhere."""
-        edges = np.pad(~(self._han[:-1] & self._han[1:]), (1, len(self._han) > 0), constant_values=True)
+        """One flag before each character, and one at the end. It is False only inside a Chinese word."""
+        between_chinese = self._is_han[:-1] & self._is_han[1:]
+        end_padding = 1 if len(self._is_han) else 0  # In an empty text, the start is also the end.
+        edges = np.pad(~between_chinese, (1, end_padding), constant_values=True)
         edges[words] = True
         return edges

@@ -1,4 +1,4 @@
-"""The error that is the user's to fix."""
+"""The error for a problem that the user can fix."""
 
 
 class InputError(Exception):

@@ -9,7 +9,7 @@ from kg.errors import InputError
 
 BOM = "\ufeff"
 LONGEST_LINE = 200_000_000
-"""Characters: sixty times War and Peace. A line is held in memory whole."""
+"""The most characters in a line: sixty times War and Peace. A whole line is held in memory."""
 ENCODING_ADVICE = "Name its encoding, such as --encoding gb18030 for Chinese saved on Windows."
 
 
@@ -22,7 +22,7 @@ def read_lines(
             while line := file.readline(longest + 1):
                 if len(line) > longest and line[-1] != "\n":
                     raise ValueError(f"a line has over {longest:,} characters. Break it into lines.")
-                # Any line may open with a byte order mark: files get joined with `cat`.
+                # Any line may start with a byte order mark, because people join files with `cat`.
                 yield line.removeprefix(BOM).removesuffix("\n")
     except UnicodeError as error:
         raise InputError(f"{path} is not {encoding} text ({error}). {advice}") from error
@@ -31,6 +31,6 @@ def read_lines(
 
 
 def format_suffix(path: Path) -> str:
-    """The file's last suffix in lower case, not counting that of its compression."""
+    """The file's last suffix in lower case, ignoring a compression suffix: `.tsv` for `a.TSV.gz`."""
     suffixes = [suffix.lower() for suffix in path.suffixes]
     return next((suffix for suffix in reversed(suffixes) if suffix not in (".gz", ".bz2", ".xz", ".zst")), "")

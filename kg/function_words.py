@@ -1,4 +1,7 @@
-"""Words that carry grammar, not knowledge. No phrase opens or closes with one, and none is a name."""
+"""Function words, which carry grammar and not knowledge.
+
+A phrase never starts or ends with a function word, and a function word is never a name.
+"""
 
 from kg.characters import HAN, kinds, to_codes
 

@@ -53,19 +53,20 @@ class Graph:
         types: Types | None = None,
         definitions: dict[str, str] | None = None,
     ) -> Graph:
-        """`entities` adds some that are in no triple."""
+        """Build a graph from triples of ids. `entities` may add entities that are in no triple."""
         # Entities and relations share one numbering at first, so that no Python code runs for each triple.
         numbers: dict[str, int] = defaultdict(count().__next__)
         rows = np.fromiter(map(numbers.__getitem__, chain.from_iterable(triples)), np.int32).reshape(-1, 3)
-        others = np.fromiter(map(numbers.__getitem__, entities), np.int32)
-        nodes, node_ranks = _sorted_names(numbers, rows[:, ::2], others)
-        edges, edge_ranks = _sorted_names(numbers, rows[:, 1])
-        rows[:, ::2] = node_ranks[rows[:, ::2]]
-        rows[:, 1] = edge_ranks[rows[:, 1]]
+        extra_entities = np.fromiter(map(numbers.__getitem__, entities), np.int32)
+        entity_ids, entity_ranks = _sorted_names(numbers, rows[:, ::2], extra_entities)
+        relation_ids, relation_ranks = _sorted_names(numbers, rows[:, 1])
+        rows[:, ::2] = entity_ranks[rows[:, ::2]]
+        rows[:, 1] = relation_ranks[rows[:, 1]]
         # Sorting by two keys is much faster than by three.
         rows = rows[np.lexsort((rows[:, 2], rows[:, 0].astype(np.int64) << 32 | rows[:, 1]))]
-        rows = rows[np.diff(rows, axis=0, prepend=np.int32(-1)).any(axis=1)]
-        return cls(nodes, edges, rows, names or {}, titles or {}, types or {}, definitions or {})
+        differs_from_previous = np.diff(rows, axis=0, prepend=np.int32(-1)).any(axis=1)
+        rows = rows[differs_from_previous]
+        return cls(entity_ids, relation_ids, rows, names or {}, titles or {}, types or {}, definitions or {})
 
     def __len__(self) -> int:
         return len(self.triples)
@@ -75,7 +76,7 @@ class Graph:
         return bool(self.entities or self.names)
 
     def with_names(self, names: Names) -> Graph:
-        """The graph with these names in place of its own. It keeps its `aliases`."""
+        """A copy of the graph in which `names` replace the graph's names. Its `aliases` are kept."""
         extended = {
             entity: list(dict.fromkeys(names.get(entity, self.names[entity][:1]) + aliases))
             for entity, aliases in self.aliases.items()
@@ -87,29 +88,31 @@ class Graph:
         return self.names or {entity: [name_from_id(entity)] for entity in self.entities}
 
     def labelled(self, triples: Triples | None = None) -> Iterable[Triple]:
-        """The graph's triples, or others in its numbering, by name."""
+        """Yield triples as ids instead of indices. By default, they are all the triples of the graph."""
         rows = self.triples if triples is None else triples
         for start in range(0, len(rows), 100_000):
             for head, relation, tail in rows[start : start + 100_000].tolist():
                 yield self.entities[head], self.relations[relation], self.entities[tail]
 
     def number(self, other: Graph) -> Triples:
-        """Another graph's triples in this one's numbering, less those with an entity or relation it lacks."""
-        relations = {name: index for index, name in enumerate(self.relations)}
-        entity = np.array([self.index.get(name, -1) for name in other.entities], dtype=np.int32)
-        relation = np.array([relations.get(name, -1) for name in other.relations], dtype=np.int32)
-        heads, kinds, tails = other.triples.T
-        rows = np.stack([entity[heads], relation[kinds], entity[tails]], axis=1)
+        """The triples of `other`, as indices into this graph's entities and relations.
+
+        A triple is left out if this graph lacks one of its entities or its relation.
+        """
+        relation_index = {name: index for index, name in enumerate(self.relations)}
+        entity_map = np.array([self.index.get(name, -1) for name in other.entities], dtype=np.int32)
+        relation_map = np.array([relation_index.get(name, -1) for name in other.relations], dtype=np.int32)
+        heads, relations, tails = other.triples.T
+        rows = np.stack([entity_map[heads], relation_map[relations], entity_map[tails]], axis=1)
         known: Triples = rows[(rows >= 0).all(axis=1)]
         return known
 
     def restrict(self, keep: NDArray[np.bool_]) -> Graph:
-        """The graph of the flagged entities."""
+        """The subgraph of the entities that `keep` flags."""
         kept = {self.entities[index] for index in np.flatnonzero(keep).tolist()}
+        both_ends_kept = keep[self.triples[:, ::2]].all(axis=1)
         return replace(
-            Graph.from_triples(
-                self.labelled(self.triples[keep[self.triples[:, ::2]].all(axis=1)]), entities=kept
-            ),
+            Graph.from_triples(self.labelled(self.triples[both_ends_kept]), entities=kept),
             names={entity: names for entity, names in self.names.items() if entity in kept},
             titles={title: entity for title, entity in self.titles.items() if entity in kept},
             types={entity: types for entity, types in self.types.items() if entity in kept},
@@ -137,16 +140,18 @@ class Graph:
 
     @cached_property
     def adjacency(self) -> csr_array:
-        """Who is joined to whom, either way round, without loops."""
+        """The symmetric adjacency matrix of the entities. A triple from an entity to itself is left out."""
         from scipy.sparse import csr_array
 
         heads, _, tails = self.triples[self.triples[:, 0] != self.triples[:, 2]].T
-        ends = np.concatenate([heads, tails]), np.concatenate([tails, heads])
-        return csr_array((np.ones(2 * len(heads), dtype=bool), ends), shape=(len(self.entities),) * 2)
+        rows = np.concatenate([heads, tails])
+        columns = np.concatenate([tails, heads])
+        size = len(self.entities)
+        return csr_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape=(size, size))
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for graphs with the same entities and triples."""
+        """A hash that is equal for graphs with the same entities and triples."""
         digest = hashlib.sha256(json.dumps([self.entities, self.relations]).encode())
         digest.update(self.triples.tobytes())
         return digest.hexdigest()

@@ -1,4 +1,4 @@
-"""The JSON file that gives a stored format its version, and the refusal of a stored file that is damaged."""
+"""Manifests, the JSON files that hold the version of a stored format, and errors for damaged files."""
 
 import json
 from collections.abc import Iterator
@@ -19,19 +19,20 @@ def read_manifest(path: Path, version: int, /, **fields: type) -> dict[str, Any]
     """The content without its version. It must have each of the `fields`, with a value of that type."""
     with reading(path):
         content: dict[str, Any] = json.loads(path.read_bytes())
-        if (found := content.pop("version")) > version:
+        stored_version = content.pop("version")
+        if stored_version > version:
             raise InputError(
-                f"{path} has format {found}, and this ernie-kit reads up to {version}. Upgrade it."
+                f"{path} has format {stored_version}, and this ernie-kit reads up to {version}. Upgrade it."
             )
-        for name, kind in fields.items():
-            if not isinstance(content[name], kind):
-                raise TypeError(f"'{name}' is not a {kind.__name__}")
+        for name, expected_type in fields.items():
+            if not isinstance(content[name], expected_type):
+                raise TypeError(f"'{name}' is not a {expected_type.__name__}")
     return content
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Refuse the stored file `path` by name, if the block fails to parse it or finds the wrong content."""
+    """If the block cannot parse the stored file or finds wrong content, raise an error that names `path`."""
     try:
         yield
     except (ValueError, LookupError, TypeError, AttributeError, EOFError, SafetensorError) as error:

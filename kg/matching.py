@@ -12,15 +12,15 @@ from kg.characters import CAPITAL, HAN, LETTER, SPACE, Codes, fold, kinds, to_co
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
-_EDGE = 0x1F  # White space to Python, so it cannot come through from the text.
+_WORD_EDGE = 0x1F  # This counts as white space, which is removed, so the text itself never supplies it.
 _BETWEEN_NAMES = "\0"
 
 
 class NameMatcher:
     """Finds every occurrence of the names, whatever its spacing, width, Latin accents or Chinese script.
 
-    In a spaced script a name matches whole words only (`Ann` is not in `Annual`). Chinese word boundaries
-    need a segmenter, and are the caller's to check.
+    In a script that has spaces, a name matches only whole words (`Ann` is not in `Annual`). Chinese word
+    boundaries need a segmenter, so the caller must check them.
     """
 
     def __init__(self, names: Sequence[str], everyday: Container[str] = ()) -> None:
@@ -57,13 +57,14 @@ class NameMatcher:
 
 
 def amid_chinese(codes: Codes, start: Ints, end: Ints) -> Flags:
-    """Which spans hold Chinese, or have it as the nearest word of their line on either side.
+    """Flag the spans that hold Chinese, or whose nearest word on the same line, on either side, is Chinese.
 
-    Capitals mean little there. People type `b超` and `复查ct`, and no English word is meant.
+    Capitals mean little in such places. People type `b超` and `复查ct`, and do not mean an English word.
     """
     kind = kinds(codes)
     if not (kind == HAN).any():
         return np.zeros(len(start), dtype=bool)
+    # A stop is a character that ends the search for the nearest word: part of a word, or a line break.
     stops = np.flatnonzero((kind >= HAN) | (codes == ord("\n")))
     # Entry `i + 1` is for stop `i`, so that there is an entry before the first stop and after the last.
     is_chinese = np.pad(kind[stops] == HAN, 1)
@@ -75,7 +76,7 @@ def amid_chinese(codes: Codes, start: Ints, end: Ints) -> Flags:
 
 
 def _keys(names: Sequence[str]) -> Iterator[list[str]]:
-    """The names' search forms, many at a time. One that is all spaces gets a key that nothing matches."""
+    """Yield the search forms of the names in batches. A name of only spaces gets a key that never matches."""
     for first in range(0, len(names), 50_000):
         joined = _BETWEEN_NAMES.join(
             name.replace(_BETWEEN_NAMES, "") for name in names[first : first + 50_000]
@@ -85,19 +86,24 @@ def _keys(names: Sequence[str]) -> Iterator[list[str]]:
 
 def _capitals_needed(name: str) -> int:
     capitals = sum(map(str.isupper, name))
-    return min(capitals, 1 if " " in name or not name.isupper() else 2)
+    is_acronym = name.isupper() and " " not in name
+    return min(capitals, 2 if is_acronym else 1)
 
 
 def _search_form(text: str) -> tuple[str, Ints]:
-    """The text folded, without spaces, with a mark at each edge of a word; and each character's origin."""
+    """Return the form of the text that is searched, and the position in `text` of each of its characters.
+
+    The form is the folded text without its spaces, and with a mark at both edges of each word.
+    """
     codes = to_codes(text)
     kind = kinds(codes)
     edges = np.diff(kind >= LETTER, prepend=False, append=False)
-    opens = edges[:-1] & (kind >= LETTER)
-    closes = edges[1:] & (kind >= LETTER)
-    copies = (kind != SPACE).astype(np.int64) + opens + closes
+    starts_word = edges[:-1] & (kind >= LETTER)
+    ends_word = edges[1:] & (kind >= LETTER)
+    copies = (kind != SPACE).astype(np.int64) + starts_word + ends_word
     origin = np.repeat(np.arange(len(codes)), copies)
     form = fold(codes)[origin]
     ends = np.cumsum(copies)
-    form[(ends - copies)[opens]] = form[ends[closes] - 1] = _EDGE
+    form[(ends - copies)[starts_word]] = _WORD_EDGE
+    form[ends[ends_word] - 1] = _WORD_EDGE
     return to_text(form), origin

@@ -43,8 +43,8 @@ def read_names_files(paths: Iterable[Path], options: TableOptions | None = None)
 def read_names(path: Path, encoding: str = "utf-8", options: TableOptions | None = None) -> Names:
     """Read a names file in any form that docs/data.md lists. `options` take the place of `encoding`.
 
-    The form is decided for the whole file, since `Q131390<TAB>300` names a film. Without ids, a name is its
-    own id.
+    The form is decided for the whole file, because one line can mislead: `Q131390<TAB>300` names a film, and
+    300 is not a count. If the file has no ids, each name is also the id of its entity.
     """
     options = options or TableOptions(encoding=encoding)
     if not isinstance(options, NamesOptions):
@@ -52,7 +52,9 @@ def read_names(path: Path, encoding: str = "utf-8", options: TableOptions | None
     table = _open(path, options)
     rows = [row for row in table.rows() if any(row.cells) and not _is_comment(row)]
     line_form = None
-    if _holds_whole_lines(table, options) and (line_form := lines.find_form(table, rows, options)):
+    if _holds_whole_lines(table, options):
+        line_form = lines.find_form(table, rows, options)
+    if line_form:
         rows = [line_form.cut(row) for row in rows]
     try:
         roles = list(line_form.roles) if line_form else _roles(table, rows, options)
@@ -62,7 +64,7 @@ def read_names(path: Path, encoding: str = "utf-8", options: TableOptions | None
             f"{place}: {error} The columns are {table.show_columns()}. {options.columns_advice}"
         ) from error
     separators = synonyms.find_separators(table, rows, roles, options.separator, options.separator_advice)
-    names = _gather(table, rows, roles, separators)
+    names = _collect_names(table, rows, roles, separators)
     if not names:
         raise InputError(f"{path} holds no names. Give one name a line, or id<TAB>name<TAB>alias…")
     table.report(
@@ -75,19 +77,20 @@ def read_names(path: Path, encoding: str = "utf-8", options: TableOptions | None
 def name_from_id(entity: str) -> str:
     """The name in an id such as `New_York` or `http://dbpedia.org/resource/New_York`."""
     if "://" in entity:
-        entity = unquote(re.split("[/#]", entity.strip("<>").rstrip("/#"))[-1])
+        iri = entity.strip("<>").rstrip("/#")
+        entity = unquote(re.split("[/#]", iri)[-1])
     return entity.replace("_", " ").strip() or entity
 
 
 def write_names(path: Path, names: Names) -> None:
     """Write `id<TAB>name<TAB>alias…`, under a header only if it would be misread without one."""
-    rows = [[entity, *own] for entity, own in names.items()]
-    if rows and not _is_clear(path, rows):
+    rows = [[entity, *entity_names] for entity, entity_names in names.items()]
+    if rows and not _is_clear_without_header(path, rows):
         rows.insert(0, ["id", "name", "alias 1"])  # A numbered column holds one alias, and is never cut.
     write_tsv(path, rows)
 
 
-def _is_clear(path: Path, rows: list[list[str]]) -> bool:
+def _is_clear_without_header(path: Path, rows: list[list[str]]) -> bool:
     if columns.is_header(rows[0], rows[1:], path) or rows[0][0].startswith(('"', "#")):
         return False
     if max(map(len, rows)) == 3 and any(synonyms.split(row[2], "|") != row[2:] for row in rows if row[2:]):
@@ -102,7 +105,8 @@ def _open(path: Path, options: NamesOptions) -> Table:
     if format_suffix(path) == ".rrf" and not options.delimiter:
         options = replace(options, delimiter="unquoted-pipe")
     elif options.delimiter in lines.SPACE and not options.columns:
-        options = replace(options, delimiter="none")  # A name may hold spaces too, so `lines` cuts these.
+        # A name may hold spaces too, so whole lines are read here and the module `lines` splits them.
+        options = replace(options, delimiter="none")
     expected = Expectation(
         is_header=partial(columns.is_header, path=path),
         is_table=columns.is_table,
@@ -118,8 +122,8 @@ def _is_comment(row: Row) -> bool:
 
 
 def _holds_whole_lines(table: Table, options: NamesOptions) -> bool:
-    is_set = options.columns or options.delimiter not in (None, *lines.SPACE)
-    return table.unit == "line" and table.width == 1 and not table.columns and not is_set
+    user_set_columns = options.columns or options.delimiter not in (None, *lines.SPACE)
+    return table.unit == "line" and table.width == 1 and not table.columns and not user_set_columns
 
 
 def _roles(table: Table, rows: list[Row], options: NamesOptions) -> list[str]:
@@ -127,14 +131,15 @@ def _roles(table: Table, rows: list[Row], options: NamesOptions) -> list[str]:
         if not {"name", "alias"} & set(options.columns):
             raise UnclearColumnsError("The roles that were given have no `name`.")
         width = len(table.columns) or max((len(row.cells) for row in rows), default=0)
-        rest = "alias" if options.columns[-1] == "alias" else "other"
-        return [*options.columns, *[rest] * (width - len(options.columns))]
+        remaining_role = "alias" if options.columns[-1] == "alias" else "other"
+        remaining_columns = width - len(options.columns)
+        return list(options.columns) + [remaining_role] * remaining_columns
     if table.columns:
         return columns.header_roles(table.columns, table.sample)
     return columns.infer_roles(rows)
 
 
-def _gather(table: Table, rows: list[Row], roles: list[str], separators: dict[int, str]) -> Names:
+def _collect_names(table: Table, rows: list[Row], roles: list[str], separators: dict[int, str]) -> Names:
     has_more_aliases = roles[-1] == "alias" or roles == ["id", "name"]
     names: Names = {}
     for row in rows:
@@ -145,10 +150,15 @@ def _gather(table: Table, rows: list[Row], roles: list[str], separators: dict[in
             role = roles[column] if column < len(roles) else "alias"
             if cell and role in cells:
                 cells[role] += synonyms.split(cell, separators[column]) if column in separators else [cell]
-        if found := cells["name"] + cells["alias"]:
-            known = names.setdefault((cells["id"] or found)[0], [])
-            place = 0 if cells["status"] == [columns.PREFERRED] else len(known)
-            known[place:place] = found
+        row_names = cells["name"] + cells["alias"]
+        if not row_names:
+            continue
+        entity = cells["id"][0] if cells["id"] else row_names[0]
+        entity_names = names.setdefault(entity, [])
+        if cells["status"] == [columns.PREFERRED]:
+            entity_names[:0] = row_names
+        else:
+            entity_names.extend(row_names)
     return names
 
 

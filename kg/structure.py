@@ -1,4 +1,4 @@
-"""A graph's statistics, and its parts."""
+"""The statistics of a graph, and its subgraphs."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,27 +12,30 @@ _TOP = 10
 
 
 def statistics(graph: Graph) -> dict[str, Any]:
-    """Sizes, degrees (triples an entity), connected components, and the commonest relations and entities."""
+    """Sizes, degrees (triples per entity), connected components, and the commonest relations and entities."""
     from scipy.sparse.csgraph import connected_components
 
     degrees = graph.degrees
-    uses = np.bincount(graph.triples[:, 1])
-    components, labels = connected_components(graph.adjacency, directed=False)
+    relation_counts = np.bincount(graph.triples[:, 1])
+    components, component_labels = connected_components(graph.adjacency, directed=False)
     return {
         "triples": len(graph),
         "entities": len(graph.entities),
         "relations": len(graph.relations),
         "components": int(components),
-        "largest_component": int(np.bincount(labels).max()),
+        "largest_component": int(np.bincount(component_labels).max()),
         "degree": {
             "min": int(degrees.min()),
             "median": float(np.median(degrees)),
             "mean": round(float(degrees.mean()), 2),
             "max": int(degrees.max()),
         },
-        "top_relations": {graph.relations[i]: int(uses[i]) for i in np.argsort(-uses, stable=True)[:_TOP]},
+        "top_relations": {
+            graph.relations[index]: int(relation_counts[index])
+            for index in np.argsort(-relation_counts, stable=True)[:_TOP]
+        },
         "top_entities": {
-            graph.entities[i]: int(degrees[i]) for i in np.argsort(-degrees, stable=True)[:_TOP]
+            graph.entities[index]: int(degrees[index]) for index in np.argsort(-degrees, stable=True)[:_TOP]
         },
     }
 
@@ -44,9 +47,9 @@ def k_core(graph: Graph, k: int) -> Graph:
     dropped = np.flatnonzero(degrees < k)
     while len(dropped):
         keep[dropped] = False
-        touched, losses = np.unique(graph.adjacency[dropped].indices, return_counts=True)
-        degrees[touched] -= losses
-        dropped = touched[keep[touched] & (degrees[touched] < k)]
+        neighbours, lost_edges = np.unique(graph.adjacency[dropped].indices, return_counts=True)
+        degrees[neighbours] -= lost_edges
+        dropped = neighbours[keep[neighbours] & (degrees[neighbours] < k)]
     return graph.restrict(keep)
 
 
@@ -61,12 +64,13 @@ def around(graph: Graph, entities: Iterable[str], hops: int) -> Graph:
 
 def neighbors(graph: Graph, entity: str) -> list[Triple]:
     """The triples of an entity, given by its id or by one of its names."""
-    named = [key for key, own in graph.names.items() if entity in own and key in graph.index]
-    found = [entity] if entity in graph.index else named
-    if len(found) != 1:
-        raise InputError(
-            f"'{entity}' names {', '.join(found)}. Give one of those ids."
-            if found
-            else f"The graph has no entity with the id or name '{entity}'."
-        )
-    return list(graph.labelled(graph.triples[(graph.triples[:, ::2] == graph.index[found[0]]).any(axis=1)]))
+    if entity in graph.index:
+        matches = [entity]
+    else:
+        matches = [key for key, names in graph.names.items() if entity in names and key in graph.index]
+    if not matches:
+        raise InputError(f"The graph has no entity with the id or name '{entity}'.")
+    if len(matches) > 1:
+        raise InputError(f"'{entity}' names {', '.join(matches)}. Give one of those ids.")
+    has_entity = (graph.triples[:, ::2] == graph.index[matches[0]]).any(axis=1)
+    return list(graph.labelled(graph.triples[has_entity]))

@@ -20,7 +20,7 @@ _WIKIDATA_ID = re.compile(r"[QP]\d+")
 
 
 def normal_title(title: str) -> str:
-    """As MediaWiki reads a link: no section, spaces for underscores, and a capital first letter."""
+    """The title as MediaWiki reads it in a link: no section, spaces for underscores, a capital first."""
     title = " ".join(title.partition("#")[0].replace("_", " ").split())
     return title[:1].upper() + title[1:]
 
@@ -28,21 +28,21 @@ def normal_title(title: str) -> str:
 def read_titles(path: Path, options: TableOptions | None = None) -> Titles:
     """Read `page title<TAB>id`, or any table whose header names those two columns."""
     table = read_table(path, options, Expectation(is_header=_is_header, fewest_columns=2))
-    title, entity = _columns(table)
+    title_column, id_column = _columns(table)
     width = len(table.columns) or 2
     titles = {}
-    gaps = 0
+    incomplete_rows = 0
     for number, cells in table.rows():
         if len(cells) != width:
             raise InputError(f"{table.place(number)}: expected page title<TAB>id, and found {cells[:6]}.")
-        if cells[title] and cells[entity]:
-            titles[normal_title(cells[title])] = cells[entity]
+        if cells[title_column] and cells[id_column]:
+            titles[normal_title(cells[title_column])] = cells[id_column]
         else:
-            gaps += 1
+            incomplete_rows += 1
     shown = table.columns or ["column 1", "column 2"]
     table.report(
-        f"title = {shown[title]}, id = {shown[entity]}",
-        f"{gaps:,} left out for an empty value" if gaps else "",
+        f"title = {shown[title_column]}, id = {shown[id_column]}",
+        f"{incomplete_rows:,} left out for an empty value" if incomplete_rows else "",
     )
     return titles
 
@@ -50,8 +50,9 @@ def read_titles(path: Path, options: TableOptions | None = None) -> Titles:
 def write_titles(path: Path, titles: Titles) -> None:
     """Write `page title<TAB>id`, under a header only if it would be misread without one."""
     rows = [[title, entity] for title, entity in sorted(titles.items())]
-    unclear = rows and (_is_header(rows[0], []) or _ids_come_first(rows))
-    write_tsv(path, [["title", "id"], *rows] if unclear else rows)
+    if rows and (_is_header(rows[0], []) or _ids_come_first(rows)):
+        rows.insert(0, ["title", "id"])
+    write_tsv(path, rows)
 
 
 def _is_header(cells: Cells, below: Sequence[Cells]) -> bool:
@@ -59,7 +60,7 @@ def _is_header(cells: Cells, below: Sequence[Cells]) -> bool:
 
 
 def _columns(table: Table) -> tuple[int, int]:
-    """The places of the title and of the id."""
+    """The index of the title column, and the index of the id column."""
     if _is_header(table.columns, []):
         roles = column_roles(table.columns, _COLUMN_WORDS)
         return roles.index("title"), roles.index("id")

@@ -1,6 +1,7 @@
-"""Which tokens to hide. NumPy only.
+"""Choosing the tokens to hide for masked language modelling. This package needs only NumPy.
 
-A strategy is a function `(stream, rate, rng) -> selection`; `corrupt` makes a model's input of that.
+A strategy is a function `(stream, rate, rng) -> selection`. `corrupt` turns a selection into the input of a
+model.
 """
 
 from masking.contract import check_strategy

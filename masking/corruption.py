@@ -18,16 +18,21 @@ def corrupt(
     replacements: Ints,
     per_token: bool = False,
 ) -> tuple[Ints, Ints]:
-    """The model's input ids, and the positions to predict, in order.
+    """Return the model's input ids, and the positions to predict, in order.
 
-    A chosen span is masked (80%), filled with ids drawn from `replacements` (10%) or left as it is (10%).
-    It draws once, so that no piece gives the rest away; with `per_token` each draws, as in Baidu's code.
+    A chosen span is masked (80%), filled with ids drawn from `replacements` (10%) or left as it is (10%). The
+    choice is made once for the whole span, so that a visible token cannot reveal the rest of its span. With
+    `per_token`, the choice is made for each token, as in Baidu's code.
     """
     spans = selected_spans(selection)
     targets = positions(spans)
-    fate = rng.random(len(targets)) if per_token else np.repeat(rng.random(len(spans)), lengths(spans))
+    if per_token:
+        draws = rng.random(len(targets))
+    else:
+        draw_per_span = rng.random(len(spans))
+        draws = np.repeat(draw_per_span, lengths(spans))
     ids = stream.ids.astype(np.int64)
-    ids[targets[fate < MASKED]] = mask_id
-    replaced = targets[fate >= 1 - REPLACED]
+    ids[targets[draws < MASKED]] = mask_id
+    replaced = targets[draws >= 1 - REPLACED]
     ids[replaced] = rng.choice(replacements, size=len(replaced))
     return ids, targets

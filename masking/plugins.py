@@ -14,7 +14,7 @@ from masking.spans import as_spans
 from masking.stream import Strategy, Stream
 
 PLUGIN_PATH = re.compile(r"[\w.]+:(?!\d)[\w.]+")
-"""The only form that names code, so that a file can be searched for what it would run."""
+"""The form `module:object`. No other form imports code, so a search for it shows what a file would run."""
 
 
 class PluginError(ValueError):
@@ -22,7 +22,10 @@ class PluginError(ValueError):
 
 
 def resolve(name: str, installed: EntryPoints, kind: str) -> Any:
-    """The `installed` entry point of that name, or a `module:object` that may be in the working folder."""
+    """Load the `installed` entry point called `name`, or import `name` as `module:object`.
+
+    The module may be in the working folder. `kind` says what the plugin is, for the error message.
+    """
     if ":" not in name:
         if name not in installed.names:
             raise PluginError(
@@ -42,11 +45,15 @@ def resolve(name: str, installed: EntryPoints, kind: str) -> Any:
 
 
 def load_strategy(name: str, **options: Any) -> Strategy:
-    """The strategy `name` with its keyword options bound. It is tried once, so bad options fail here."""
+    """Load the strategy `name`, and bind its keyword options.
+
+    The strategy is called once on a tiny stream, so that a bad option fails here and not during training.
+    """
     function = resolve(name, entry_points(group="ernie_kit.masking"), "masking strategy")
-    trial = Stream(np.arange(2), as_spans([(0, 1), (1, 2)])), 0.15, np.random.default_rng(0)
+    trial_stream = Stream(np.arange(2), as_spans([(0, 1), (1, 2)]))
     try:
-        if not isinstance(function(*trial, **options), dict):
+        selection = function(trial_stream, 0.15, np.random.default_rng(0), **options)
+        if not isinstance(selection, dict):
             raise TypeError("it must return a dict of {level: spans}")
     except (TypeError, ValueError) as error:
         raise PluginError(f"Masking strategy '{name}': {error}") from error

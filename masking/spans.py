@@ -43,14 +43,14 @@ def clear_of(spans: Spans, flags: Flags) -> Spans:
 
 
 def runs(starts: Flags, inside: Flags) -> Spans:
-    """The runs of `inside` positions, cut wherever `starts` is set."""
+    """The spans of consecutive `inside` positions. A new span also begins wherever `starts` is set."""
     edges = np.flatnonzero(starts | np.diff(inside, prepend=False))
     spans = np.stack([edges, np.append(edges, len(inside))[1:]], axis=1)
     return np.compress(inside[edges], spans, axis=0)
 
 
 def first_come(spans: Spans, size: int) -> Flags:
-    """Which spans to keep so that none overlap or are empty, earlier rows winning."""
+    """Flag the spans to keep, so that none is empty and no two overlap. The earlier row wins an overlap."""
     taken = bytearray(size)
     kept = np.zeros(len(spans), dtype=bool)
     for row, (start, end) in enumerate(zip(spans[:, 0].tolist(), spans[:, 1].tolist(), strict=True)):

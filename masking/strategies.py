@@ -1,7 +1,7 @@
 """The built-in strategies: ERNIE 1.0's levels (Sun et al. 2019, section 3.2), their mix, and two controls.
 
-Baidu's code picks each span with probability 0.15. Here a level has a token budget, so the rate holds on
-every batch however many entities it has.
+Baidu's code picks each span with probability 0.15. Here each level has a budget of tokens, so every batch
+has the same masking rate, however many entities it has.
 """
 
 import numpy as np
@@ -10,18 +10,21 @@ from numpy.random import Generator
 from masking.spans import Spans, clear_of, cover, lengths, positions
 from masking.stream import Selection, Stream
 
-MOST_OFTEN = 0.5
-"""No unit is hidden more often than this: a name that is never seen cannot be learned as context."""
+MAX_UNIT_RATE = 0.5
+"""The highest chance that `mix` hides a unit, unless the masking rate itself is higher.
+
+A name that is always hidden could never be learned as the context of other words.
+"""
 
 NGRAM_ODDS = (6 / 11, 3 / 11, 2 / 11)
 """The chances of 1, 2 and 3 words, as in PaddleNLP."""
 
 
 def draw(units: Spans, budget: float, rng: Generator) -> Spans:
-    """Whole units, at random, that hold `budget` tokens.
+    """Choose whole units at random, until they hold `budget` tokens.
 
-    The unit that straddles the budget is taken with the chance of the part that fits, so the mean is exact
-    even on a stream of a few tokens.
+    The last unit may fit only partly in the budget. It is taken with a probability equal to the share of it
+    that fits. So the mean number of tokens is exact, even on a stream of a few tokens.
     """
     order = rng.permutation(len(units))
     sizes = lengths(units)[order]
@@ -42,11 +45,12 @@ def mix(stream: Stream, rate: float, rng: Generator, levels: dict[str, tuple[Spa
     pools["word"] = clear_of(stream.words, taken)
 
     total = rate * stream.text_tokens
-    room = {name: max(MOST_OFTEN, rate) * float(lengths(pool).sum()) for name, pool in pools.items()}
-    budgets = {name: min(share * total, room[name]) for name, (_, share) in levels.items()} | {"word": 0.0}
-    # Words take what is left. Where they are too few as well, it goes back to the levels that have room.
+    capacity = {name: max(MAX_UNIT_RATE, rate) * float(lengths(pool).sum()) for name, pool in pools.items()}
+    budgets = {name: min(share * total, capacity[name]) for name, (_, share) in levels.items()}
+    budgets["word"] = 0.0
+    # Words take the rest of the budget. If there are too few words, other levels take what is still left.
     for name in reversed(pools):
-        budgets[name] = min(budgets[name] + total - sum(budgets.values()), room[name])
+        budgets[name] = min(budgets[name] + total - sum(budgets.values()), capacity[name])
     return {name: draw(pool, budgets[name], rng) for name, pool in pools.items()}
 
 
@@ -62,30 +66,34 @@ def word(stream: Stream, rate: float, rng: Generator) -> Selection:
 
 
 def ngram(stream: Stream, rate: float, rng: Generator) -> Selection:
-    """One to three neighbouring words: spans as long as phrases, chosen with no knowledge."""
+    """Runs of one to three words. This control hides spans as long as phrases, but uses no knowledge."""
     words = stream.words
     cuts = np.cumsum(rng.choice(len(NGRAM_ODDS), size=len(words), p=NGRAM_ODDS) + 1)
-    opens = np.ones(len(words) + 1, dtype=bool)
-    opens[1:-1] = words[1:, 0] != words[:-1, 1]
-    opens[cuts[cuts < len(words)]] = True
-    grams = np.stack([words[opens[:-1], 0], words[opens[1:], 1]], axis=1)
-    return {"ngram": draw(grams, rate * stream.text_tokens, rng)}
+    is_boundary = np.ones(len(words) + 1, dtype=bool)
+    is_boundary[1:-1] = words[1:, 0] != words[:-1, 1]
+    is_boundary[cuts[cuts < len(words)]] = True
+    ngrams = np.stack([words[is_boundary[:-1], 0], words[is_boundary[1:], 1]], axis=1)
+    return {"ngram": draw(ngrams, rate * stream.text_tokens, rng)}
 
 
 def phrase(stream: Stream, rate: float, rng: Generator) -> Selection:
-    """Whole phrases, then words."""
+    """Whole phrases. Words fill the part of the budget that phrases cannot fill."""
     return mix(stream, rate, rng, {"phrase": (stream.phrases, 1.0)})
 
 
 def entity(stream: Stream, rate: float, rng: Generator) -> Selection:
-    """Whole entities, then words."""
+    """Whole entities. Words fill the part of the budget that entities cannot fill."""
     return mix(stream, rate, rng, {"entity": (stream.entities, 1.0)})
 
 
 def knowledge(
     stream: Stream, rate: float, rng: Generator, *, entity: float = 1 / 3, phrase: float = 1 / 3
 ) -> Selection:
-    """Entities, phrases and words in one batch. The paper's levels have equal budgets, hence the thirds."""
+    """Entities, phrases and words in one batch.
+
+    `entity` and `phrase` are shares of the budget. Each is a third by default, because the paper's levels
+    have equal budgets.
+    """
     if min(entity, phrase) < 0 or entity + phrase > 1:
         raise ValueError("the entity and phrase shares must be at least 0, and add up to at most 1")
     return mix(stream, rate, rng, {"entity": (stream.entities, entity), "phrase": (stream.phrases, phrase)})

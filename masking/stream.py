@@ -28,7 +28,7 @@ class Stream:
 
     @property
     def text_tokens(self) -> int:
-        """The number of tokens that may be hidden, of which a masking rate is a share."""
+        """The number of tokens that may be hidden. A masking rate is a share of this number."""
         return int(lengths(self.words).sum())
 
 
@@ -36,7 +36,10 @@ Selection = dict[str, Spans]
 """The spans to hide, under the name of their level. No two overlap."""
 
 Strategy = Callable[[Stream, float, np.random.Generator], Selection]
-"""Chooses `rate` of a stream's text tokens, on average, with no randomness but the generator's."""
+"""A function that chooses, on average, the share `rate` of a stream's text tokens.
+
+It must take all of its randomness from the generator that it is given.
+"""
 
 
 def selected_spans(selection: Selection) -> Spans:

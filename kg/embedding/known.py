@@ -1,11 +1,15 @@
-"""Which of a batch's negatives are in fact true."""
+"""Finding the sampled negatives that are in fact true triples."""
 
 import torch
 from torch import Tensor
 
 
 class KnownTails:
-    """The triples as sorted numbers, tail first. A look-up costs at most a batch's size for each negative."""
+    """Tells whether triples are in the graph.
+
+    Each triple is stored as one integer, sorted by its tail. A query is a pair of a head and a relation. For
+    each negative, the cost of a look-up is at most proportional to the size of the batch.
+    """
 
     def __init__(self, triples: Tensor, entities: int, relations: int) -> None:
         self._relations = relations
@@ -17,26 +21,28 @@ class KnownTails:
         )
 
     def degrees(self, entities: Tensor) -> Tensor:
+        """For each entity, the number of triples in which it is the tail."""
         return self._bounds[entities + 1] - self._bounds[entities]
 
     def __call__(self, heads: Tensor, relations: Tensor, negatives: Tensor) -> Tensor:
-        """[queries, negatives]: whether that triple is known."""
-        asked, query_of = (heads * self._relations + relations).unique(return_inverse=True)
-        known = torch.zeros(len(asked), len(negatives), dtype=torch.bool, device=heads.device)
+        """Whether each query and each negative form a known triple. The shape is [queries, negatives]."""
+        queries, query_index = (heads * self._relations + relations).unique(return_inverse=True)
+        known = torch.zeros(len(queries), len(negatives), dtype=torch.bool, device=heads.device)
         degrees = self.degrees(negatives)
 
-        # A hub has more triples than the batch has queries, so the queries are looked up among its triples.
-        hubs = degrees > 4 * len(asked)
-        known[:, hubs] = _find(self._keys, negatives[hubs, None] * self._queries + asked)[1].T
+        # A hub is a negative with many more triples than the batch has queries. For a hub, it is cheaper
+        # to search for each query among the triples.
+        hubs = degrees > 4 * len(queries)
+        known[:, hubs] = _find(self._keys, negatives[hubs, None] * self._queries + queries)[1].T
 
-        # The triples of any other are looked up among the queries.
+        # For every other negative, search for each of its triples among the queries.
         degrees[hubs] = 0
         column = torch.repeat_interleave(degrees)
         shift = self._bounds[negatives] + degrees - degrees.cumsum(0)
-        own = self._keys[shift[column] + torch.arange(len(column), device=heads.device)]
-        row, hit = _find(asked, own % self._queries)
-        known[row[hit], column[hit]] = True
-        return known.index_select(0, query_of)
+        negative_keys = self._keys[shift[column] + torch.arange(len(column), device=heads.device)]
+        row, found = _find(queries, negative_keys % self._queries)
+        known[row[found], column[found]] = True
+        return known.index_select(0, query_index)
 
 
 def _find(ordered: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:

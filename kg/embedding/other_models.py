@@ -26,21 +26,25 @@ def pykeen_class(name: str) -> Any:
 def train_pykeen(
     graph: Graph, valid: Triples | None, settings: EmbeddingSettings, device: torch.device, report: Report
 ) -> Trained:
-    """With a softmax over 32 negatives a triple, or the margin loss, and Adam."""
-    kind = pykeen_class(settings.model)
+    """Train with Adam. The loss is a softmax over negatives (32 by default) or the margin loss."""
+    model_class = pykeen_class(settings.model)
     from pykeen.training import SLCWATrainingLoop
     from pykeen.triples import CoreTriplesFactory
 
-    train, checked = hold_out(graph, settings.seed) if valid is None else (graph.triples, valid)
+    if valid is None:
+        train, validation = hold_out(graph, settings.seed)
+    else:
+        train = graph.triples
+        validation = valid
     factory = CoreTriplesFactory(torch.from_numpy(train).long(), len(graph.entities), len(graph.relations))
     softmax = settings.loss == "softmax"
-    loss: dict[str, Any] = (
-        {"loss": "crossentropy"}
-        if softmax
-        else {"loss": "marginranking", "loss_kwargs": {"margin": settings.margin}}
-    )
+    loss: dict[str, Any]
+    if softmax:
+        loss = {"loss": "crossentropy"}
+    else:
+        loss = {"loss": "marginranking", "loss_kwargs": {"margin": settings.margin}}
     try:
-        model = kind(
+        model = model_class(
             triples_factory=factory, embedding_dim=settings.dim, random_seed=settings.seed, **loss
         ).to(device)
     except (TypeError, ValueError, AttributeError) as error:
@@ -55,12 +59,13 @@ def train_pykeen(
 
     def score(given: Tensor, relations: Tensor, heads: bool) -> Tensor:
         pairs = torch.stack([relations, given] if heads else [given, relations], dim=1)
-        # Most models hold [queries, entities, width] while they score.
+        # Most models build a [queries, entities, width] tensor, so the queries are scored in parts.
         parts = pairs.split(max(1, 2**25 // (len(graph.entities) * settings.dim)))
-        return torch.cat([(model.predict_h if heads else model.predict_t)(part) for part in parts])
+        predict = model.predict_h if heads else model.predict_t
+        return torch.cat([predict(part) for part in parts])
 
     stopping = EarlyStopping(
-        graph, train, checked, settings.epochs, lambda: list(model.state_dict().values())
+        graph, train, validation, settings.epochs, lambda: list(model.state_dict().values())
     )
     for epoch in stopping:
         loop.train(
@@ -74,5 +79,7 @@ def train_pykeen(
         report(epoch, stopping.check(score, device))
     with torch.no_grad():
         table = model.eval().entity_representations[0]().cpu()
-    table = (torch.view_as_real(table) if table.is_complex() else table).flatten(1)
+    if table.is_complex():
+        table = torch.view_as_real(table)
+    table = table.flatten(1)
     return Trained(Vectors(graph.entities, table.detach().numpy()), score, stopping.epoch)

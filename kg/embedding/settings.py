@@ -6,33 +6,33 @@ from typing import Any
 from kg.errors import InputError
 
 SMALL_GRAPH = 5000
-"""Below this many entities a lower rate and fewer negatives do better."""
+"""With fewer entities than this, a lower learning rate and fewer negatives give better vectors."""
 
 LARGE_GRAPH = 1_000_000
 """Above this many entities the default width is the ERNIE paper's 100, with fewer negatives."""
 
 MOST_DIM = 16_384
-"""Far wider vectors are a typing error, and the system may kill the process for their memory."""
+"""The largest width allowed. A larger one is probably a typing error, and could exhaust the memory."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class EmbeddingSettings:
     model: str = "TransE"
-    """Any other name is a PyKEEN model's."""
+    """`TransE`, or the name of a PyKEEN model."""
     loss: str = "softmax"
-    """Or `margin`, the 2013 recipe."""
+    """`softmax`, or `margin` for the loss of Bordes et al. (2013)."""
     norm: int = 2
     margin: float = 1.0
     dim: int = 256
     lr: float = 3.0
     decay: float = 0.006
-    """Of an entity's vector, for each triple that it is in."""
+    """The weight decay of an entity's vector. It is applied once for each triple that has the entity."""
     recency: float = 3.0
     """The running mean gives epoch `n` the weight `recency / n`."""
     negatives: int = 1024
     batch: int = 1024
     epochs: int = 200
-    """At most: training stops when the validation MRR no longer rises."""
+    """The largest number of epochs. Training stops earlier when the validation MRR no longer rises."""
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -54,7 +54,9 @@ class EmbeddingSettings:
     def derive(cls, entities: int, **given: Any) -> "EmbeddingSettings":
         """The settings given, and for the rest the defaults that suit the model and the graph's size."""
         asked = cls(**given)
-        defaults: dict[str, Any] = {"dim": 100, "negatives": 256} if entities > LARGE_GRAPH else {}
+        defaults: dict[str, Any] = {}
+        if entities > LARGE_GRAPH:
+            defaults |= {"dim": 100, "negatives": 256}
         if entities < SMALL_GRAPH:
             defaults |= {"lr": 1.5, "negatives": 256}
         if not asked.is_ours:

@@ -15,7 +15,7 @@ log = logging.getLogger("ernie_kit.splits")
 
 @dataclass(frozen=True)
 class Splits:
-    """No triple is in two of them. All have the numbering of the whole graph."""
+    """The three splits. They share no triple, and all use the numbering of the whole graph."""
 
     train: Graph
     valid: Triples | None
@@ -73,7 +73,7 @@ def _without(triples: Triples, held_out: Triples, source: str, option: str) -> T
 
 
 def _is_among(triples: Triples, others: Triples) -> NDArray[np.bool_]:
-    # Few triples have both their ends among the others, and only those are compared whole.
+    # Few triples have both their head and their tail among `others`. Only those are compared in full.
     among = np.isin(triples[:, 0], others[:, 0]) & np.isin(triples[:, 2], others[:, 2])
     whole_row = np.dtype((np.void, 3 * triples.itemsize))
     among[among] = np.isin(triples[among].view(whole_row).ravel(), others.copy().view(whole_row).ravel())

@@ -1,5 +1,6 @@
 """Early stopping on validation triples."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -10,28 +11,32 @@ from kg.embedding.ranking import Ranking, Scorer
 from kg.graph import Graph, Triples
 
 PATIENCE = 3
-"""Checks in a row without a gain, before training stops."""
+"""Training stops after this many checks in a row without a gain."""
 
 LEAST_GAIN = 2e-4
 CHECK_TRIPLES = 150_000
 """A small graph trains on about this many triples between checks, so that noise does not stop it."""
 
 CHECK_CELLS = 10**8
-"""The validation triples are sampled down so that a check costs about this many scores each way."""
+"""The validation triples are sampled so that a check computes about this many scores in each direction."""
 
 
 def hold_out(graph: Graph, seed: int) -> tuple[Triples, Triples]:
-    """Training and validation triples: up to 5%, or 5,000, that leave every entity and relation in training.
+    """Split the graph into training triples and validation triples.
 
-    A graph too small to spare a hundred has none.
+    The validation triples are at most 5% of the graph, and at most 5,000. Every entity and relation stays in
+    the training triples. If fewer than 100 triples can be held out, none are.
     """
     triples = graph.triples
     chosen = np.random.default_rng(seed).choice(len(triples), min(len(triples) // 20, 5000), replace=False)
     rest = np.delete(triples, chosen, axis=0)
-    entities = np.bincount(rest[:, ::2].ravel(), minlength=len(graph.entities))
-    relations = np.bincount(rest[:, 1], minlength=len(graph.relations))
-    chosen = chosen[entities[triples[chosen, ::2]].all(axis=1) & (relations[triples[chosen, 1]] > 0)]
-    chosen = chosen if len(chosen) >= 100 else chosen[:0]
+    entity_counts = np.bincount(rest[:, ::2].ravel(), minlength=len(graph.entities))
+    relation_counts = np.bincount(rest[:, 1], minlength=len(graph.relations))
+    entities_remain = entity_counts[triples[chosen, ::2]].all(axis=1)
+    relation_remains = relation_counts[triples[chosen, 1]] > 0
+    chosen = chosen[entities_remain & relation_remains]
+    if len(chosen) < 100:
+        chosen = chosen[:0]
     return np.delete(triples, chosen, axis=0), triples[chosen]
 
 
@@ -45,27 +50,31 @@ class EarlyStopping:
         self._ranking = Ranking(sample, [train, valid], len(graph.entities)) if len(sample) else None
         self._epochs = epochs
         self._weights = weights
-        self._interval = min(-(-CHECK_TRIPLES // len(train)), 10)
-        self._best = -1.0
-        self._kept: list[Tensor] = []
-        self.epoch = self._misses = 0
+        self._interval = min(math.ceil(CHECK_TRIPLES / len(train)), 10)
+        self._best_mrr = -1.0
+        self._best_weights: list[Tensor] = []
+        self._checks_without_gain = 0
+        self.epoch = 0
 
     def __iter__(self) -> Iterator[int]:
-        while self.epoch < self._epochs and self._misses < PATIENCE:
+        while self.epoch < self._epochs and self._checks_without_gain < PATIENCE:
             self.epoch += 1
             yield self.epoch
-        for weight, copy in zip(self._weights(), self._kept, strict=False):
+        for weight, copy in zip(self._weights(), self._best_weights, strict=False):
             weight.copy_(copy)
-        self._kept.clear()
+        self._best_weights.clear()
 
     def check(self, score: Scorer, device: torch.device) -> float | None:
-        """The MRR after this epoch, if one is due."""
+        """Measure the validation MRR. Return None if no check is due after this epoch."""
         if not self._ranking or (self.epoch % self._interval and self.epoch < self._epochs):
             return None
         mrr = self._ranking(score, device)["mrr"]
-        self._misses = self._misses + 1 if mrr < self._best + LEAST_GAIN else 0
-        if mrr > self._best:
-            self._kept.clear()  # Two spare copies at once may not fit.
-            self._best = mrr
-            self._kept = [weight.to("cpu", copy=True) for weight in self._weights()]
+        if mrr < self._best_mrr + LEAST_GAIN:
+            self._checks_without_gain += 1
+        else:
+            self._checks_without_gain = 0
+        if mrr > self._best_mrr:
+            self._best_weights.clear()  # Free the old copy first, because two may not fit in memory.
+            self._best_mrr = mrr
+            self._best_weights = [weight.to("cpu", copy=True) for weight in self._weights()]
         return mrr

@@ -14,7 +14,7 @@ from kg.embedding.vectors import Vectors
 from kg.graph import Graph, Triples
 
 Report = Callable[[int, float | None], None]
-"""Told of each finished epoch, with the validation MRR if it was measured."""
+"""Called after each epoch with its number, and with the validation MRR if that was measured."""
 
 
 @dataclass(frozen=True)
@@ -27,22 +27,32 @@ class Trained:
 def train_transe(
     graph: Graph, valid: Triples | None, settings: EmbeddingSettings, device: torch.device, report: Report
 ) -> Trained:
-    """Without `valid`, some triples are held out, and a third more epochs then go over the whole graph."""
-    train, checked = hold_out(graph, settings.seed) if valid is None else (graph.triples, valid)
-    kind = SoftmaxTransE if settings.loss == "softmax" else MarginTransE
-    model = kind(len(graph.entities), len(graph.relations), settings, device)
+    """Train TransE with early stopping.
+
+    Without `valid`, some triples are held out for validation. After the early stop, training then continues
+    on the whole graph for a third as many epochs again, up to the limit in `settings`.
+    """
+    if valid is None:
+        train, validation = hold_out(graph, settings.seed)
+    else:
+        train = graph.triples
+        validation = valid
+    model_class = SoftmaxTransE if settings.loss == "softmax" else MarginTransE
+    model = model_class(len(graph.entities), len(graph.relations), settings, device)
 
     model.feed(train)
-    stopping = EarlyStopping(graph, train, checked, settings.epochs, lambda: model.averages)
+    stopping = EarlyStopping(graph, train, validation, settings.epochs, lambda: model.averages)
     for epoch in stopping:
         model.run_epoch()
         report(epoch, stopping.check(model.score, device))
     epochs = stopping.epoch
-    if valid is None and len(checked) and epochs < settings.epochs:
+    if valid is None and len(validation) and epochs < settings.epochs:
         model.feed(graph.triples)
-        for epoch in range(epochs + 1, min(epochs + math.ceil(epochs / 3), settings.epochs) + 1):
+        last_epoch = min(epochs + math.ceil(epochs / 3), settings.epochs)
+        for epoch in range(epochs + 1, last_epoch + 1):
             model.run_epoch()
-            report(epochs := epoch, None)
+            report(epoch, None)
+        epochs = last_epoch
 
     entities, relations = (table.cpu().numpy() for table in model.averages)
     return Trained(Vectors(graph.entities, entities, graph.relations, relations), model.score, epochs)

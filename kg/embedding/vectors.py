@@ -21,31 +21,31 @@ from kg.table import write_tsv
 
 VERSION = 1
 FILES = ("vectors.json", "entities.npy", "relations.npy", "names.json", "entity2id.txt", "entity2vec.vec")
-Table = NDArray[np.float32]
+VectorTable = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
 class Vectors:
     entities: list[str]
-    table: Table
+    table: VectorTable
     """[entities, width]"""
     relations: list[str] = field(default_factory=list)
-    relation_table: Table | None = None
-    """TransE's translations. With inverse relations, those follow in a second half."""
+    relation_table: VectorTable | None = None
+    """TransE's relation vectors. If there are inverse relations, their vectors are the second half."""
     origin: dict[str, Any] = field(default_factory=dict)
     """The settings that trained them, and the `graph`'s fingerprint."""
 
-    def __getitem__(self, entity: str) -> Table:
+    def __getitem__(self, entity: str) -> VectorTable:
         return self.take([entity]).ravel()
 
-    def take(self, entities: Sequence[str]) -> Table:
+    def take(self, entities: Sequence[str]) -> VectorTable:
         """The vectors of these entities, by name."""
         index = {entity: row for row, entity in enumerate(self.entities)}
         if missing := [entity for entity in entities if entity not in index]:
             raise InputError(f"{len(missing):,} entities have no vector, such as '{missing[0]}'.")
         return self.table[[index[entity] for entity in entities]]
 
-    def of_graph(self, graph: Graph) -> Table:
+    def of_graph(self, graph: Graph) -> VectorTable:
         """The vectors in the graph's numbering."""
         self.require_graph(graph)
         return self.table if self.entities == graph.entities else self.take(graph.entities)
@@ -78,7 +78,10 @@ class Vectors:
 
     @classmethod
     def load(cls, folder: Path | str) -> Vectors:
-        """Our folder, whose table stays on the disk, or one with Tsinghua's two files."""
+        """Load a folder that `save` wrote, or a folder with the two files of Tsinghua ERNIE.
+
+        The entity table that `save` wrote is memory-mapped, so it stays on the disk.
+        """
         folder = Path(folder).expanduser()
         if not (folder / "vectors.json").exists():
             return cls._load_tsinghua(folder)
@@ -87,10 +90,10 @@ class Vectors:
             names = json.loads((folder / "names.json").read_bytes())
             entities = list(names["entities"])
             relations = list(names["relations"])
-        with reading(folder / "relations.npy"):
-            relation_table = (
-                np.load(folder / "relations.npy") if (folder / "relations.npy").exists() else None
-            )
+        relation_table = None
+        if (folder / "relations.npy").exists():
+            with reading(folder / "relations.npy"):
+                relation_table = np.load(folder / "relations.npy")
         with reading(folder / "entities.npy"):
             table = np.load(folder / "entities.npy", mmap_mode="r")
         if table.ndim != 2 or len(table) != len(entities):

@@ -1,4 +1,4 @@
-"""Any graph in; plain files out."""
+"""Reading a graph from any supported format. `kg.formats.plain` also writes a graph as plain files."""
 
 import os
 from collections.abc import Sequence
@@ -42,7 +42,8 @@ def read_graph(
     else:
         graph = source if isinstance(source, Graph) else objects.read(source)
     # An ontology may be a list of named terms, with no triple between them.
-    if not len(graph) and not (graph.entities and graph.names) and graph is not source:
+    has_named_entities = bool(graph.entities and graph.names)
+    if not len(graph) and not has_named_entities and graph is not source:
         raise InputError(f"{source if is_path else 'The graph'} holds no triples.")
     return take_aliases_and_types(graph, aliases, types) if aliases or types else graph
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from kg.table.contents import Cells
 
-# In each list the clearer words come first: beside `subject`, a `source` tells where a fact is from.
+# In each list, the clearer words come first. For example, if a table has both `subject` and `source`, then
+# `subject` is the head, and `source` only tells where the fact came from.
 _HEAD_WORDS = (
     "head|subject|subj|h|s|头|头实体|头节点|主语|主体|主实体",
     "(entity|node|ent|e)_?1|实体_?1|节点_?1|x(?=_)",
@@ -55,7 +56,9 @@ class NodeColumns:
 
 
 @dataclass(frozen=True)
-class Columns:
+class TripleColumns:
+    """The columns of a table that hold the head, the relation and the tail."""
+
     head: NodeColumns
     relation: int
     tail: NodeColumns
@@ -64,57 +67,62 @@ class Columns:
 
 
 def is_header(cells: Cells, below: Sequence[Cells]) -> bool:
-    """A header names the head and the tail. Or it names the relation, and no row repeats its cells."""
-    words = _words(cells)
+    """Whether the row is a header.
+
+    It is a header if it names the head and the tail. It also is one if it names the relation, and none of its
+    cells occurs in the rows below.
+    """
+    words = _normal_words(cells)
     head = _node_columns(words, _HEAD_WORDS)
     if head and _node_columns(words, _TAIL_WORDS):
         # An entity called "entity" is common in thesauri.
-        return words[head.id] not in ("entity", "实体") or _first(words, _RELATION_WORDS) is not None
-    names_relation = _first(words, [_CLEAR_RELATION]) is not None
-    return (
-        names_relation and len(cells) > 2 and all(set(cells).isdisjoint(filter(None, row)) for row in below)
-    )
+        return words[head.id] not in ("entity", "实体") or _first_match(words, _RELATION_WORDS) is not None
+    names_relation = _first_match(words, [_CLEAR_RELATION]) is not None
+    if not names_relation or len(cells) <= 2:
+        return False
+    return all(set(cells).isdisjoint(filter(None, row)) for row in below)
 
 
 def is_full_header(cells: Cells, below: Sequence[Cells]) -> bool:
     """Whether the row names all of the head, the relation and the tail."""
-    words = _words(cells)
+    words = _normal_words(cells)
     ends = _node_columns(words, _HEAD_WORDS) and _node_columns(words, _TAIL_WORDS)
-    return bool(ends) and _first(words, _RELATION_WORDS) is not None
+    return bool(ends) and _first_match(words, _RELATION_WORDS) is not None
 
 
-def find_columns(header: Cells, by_position: bool) -> Columns | None:
-    """Any three columns are taken in order, if one is called the relation or with `by_position`."""
-    words = _words(header)
+def find_columns(header: Cells, by_position: bool) -> TripleColumns | None:
+    """Find the columns by the words of the header. Return None if the header does not show them.
+
+    A table of exactly three columns needs less. Its columns are taken in order if one of them is called the
+    relation, or if `by_position` is set.
+    """
+    words = _normal_words(header)
     head = _node_columns(words, _HEAD_WORDS, header)
-    relation = _first(words, _RELATION_WORDS)
+    relation = _first_match(words, _RELATION_WORDS)
     tail = _node_columns(words, _TAIL_WORDS, header)
     if head and tail and relation is not None:
-        node = _first(header, ["_id"])
+        node = _first_match(header, ["_id"])
         if node is None or "_labels" not in header:
-            return Columns(head, relation, tail)
-        name = _first(words, ["name|名称", "title"])
-        return Columns(
-            head,
-            relation,
-            tail,
-            NodeColumns(node, name, header.index("_labels"), _first(words, [_DEFINITION])),
-        )
+            return TripleColumns(head, relation, tail)
+        name = _first_match(words, ["name|名称", "title"])
+        definition = _first_match(words, [_DEFINITION])
+        node_columns = NodeColumns(id=node, name=name, type=header.index("_labels"), definition=definition)
+        return TripleColumns(head, relation, tail, node_columns)
 
     # The row index that pandas writes has no name.
-    places = [index for index, word in enumerate(words) if word and not word.startswith("unnamed:")]
-    if len(places) != 3 or (relation is None and not by_position):
+    named_columns = [index for index, word in enumerate(words) if word and not word.startswith("unnamed:")]
+    if len(named_columns) != 3 or (relation is None and not by_position):
         return None
-    relation = places[1] if relation is None else relation
-    first, second = (index for index in places if index != relation)
+    relation = named_columns[1] if relation is None else relation
+    head_column, tail_column = (index for index in named_columns if index != relation)
     if any(node and node.id == relation for node in (head, tail)):
         return None
-    if (head and head.id == second) or (tail and tail.id == first):
-        first, second = second, first
-    return Columns(NodeColumns(first), relation, NodeColumns(second))
+    if (head and head.id == tail_column) or (tail and tail.id == head_column):
+        head_column, tail_column = tail_column, head_column
+    return TripleColumns(NodeColumns(head_column), relation, NodeColumns(tail_column))
 
 
-def _words(header: Cells) -> list[str]:
+def _normal_words(header: Cells) -> list[str]:
     """The cells in one spelling, such as `head_name` for `Head Name` and `headName`."""
     words = []
     for cell in header:
@@ -129,48 +137,54 @@ def _words(header: Cells) -> list[str]:
             word if _NEO4J_FIELD.fullmatch(cell) or not word else f"property:{word}"
             for word, cell in zip(words, header, strict=True)
         ]
-    return _without_cypher(words)
+    return _rename_cypher_columns(words)
 
 
-def _without_cypher(words: list[str]) -> list[str]:
-    """If a query returns two nodes, the first is the head, unless their names say otherwise."""
-    edges = {"r", "rel", *(match[1] for word in words if (match := re.fullmatch(r"type\((\w+)\)", word)))}
+def _rename_cypher_columns(words: list[str]) -> list[str]:
+    """Rename the columns of a Cypher query's result, such as `a.name` to `head_name`.
+
+    If the query returns two nodes, the first is the head, unless the names of the nodes say otherwise.
+    """
+    edges = {"r", "rel"}
+    edges.update(match[1] for word in words if (match := re.fullmatch(r"type\((\w+)\)", word)))
     matches = [_CYPHER_PROPERTY.fullmatch(word) or _CYPHER_FUNCTION.fullmatch(word) for word in words]
     nodes = list(dict.fromkeys(match["node"] for match in matches if match and match["node"] not in edges))
-    if len(nodes) != 2 or _first(words, _RELATION_WORDS) is None:
+    if len(nodes) != 2 or _first_match(words, _RELATION_WORDS) is None:
         return words
-    if _first(nodes, _TAIL_WORDS) == 0 and _first(nodes, _HEAD_WORDS) == 1:
+    if _first_match(nodes, _TAIL_WORDS) == 0 and _first_match(nodes, _HEAD_WORDS) == 1:
         nodes.reverse()
     roles = dict(zip(nodes, ("head", "tail"), strict=True))
     parts = {"element_id": "id", "title": "name"}
-    return [
-        f"{roles[match['node']]}_{parts.get(match['part'], match['part'])}"
-        if match and match["node"] in roles
-        else word
-        for word, match in zip(words, matches, strict=True)
-    ]
+    renamed = []
+    for word, match in zip(words, matches, strict=True):
+        if match and match["node"] in roles:
+            part = parts.get(match["part"], match["part"])
+            renamed.append(f"{roles[match['node']]}_{part}")
+        else:
+            renamed.append(word)
+    return renamed
 
 
 def _node_columns(
     words: list[str], patterns: Sequence[str], header: Cells | None = None
 ) -> NodeColumns | None:
     for pattern in patterns:
-        place = _first(words, [f"({pattern}){_ID}"])
-        if place is not None:
-            name = _first(words, [f"({pattern}){_NAME}"])
-            field = _NEO4J_FIELD.fullmatch(header[place]) if header else None
+        id_column = _first_match(words, [f"({pattern}){_ID}"])
+        if id_column is not None:
+            name = _first_match(words, [f"({pattern}){_NAME}"])
+            field = _NEO4J_FIELD.fullmatch(header[id_column]) if header else None
             return NodeColumns(
-                id=place,
-                name=None if name == place else name,
-                type=_first(words, [f"({pattern}){_TYPE}"]),
-                definition=_first(words, [f"({pattern}){_DEFINITION}"]),
+                id=id_column,
+                name=None if name == id_column else name,
+                type=_first_match(words, [f"({pattern}){_TYPE}"]),
+                definition=_first_match(words, [f"({pattern}){_DEFINITION}"]),
                 id_space=field[2] if field else None,
             )
     return None
 
 
-def _first(words: list[str], patterns: Sequence[str]) -> int | None:
-    """The first column that fits the first pattern that any column fits."""
+def _first_match(words: list[str], patterns: Sequence[str]) -> int | None:
+    """Try the patterns in order, and return the index of the first column that matches one."""
     fitting = (
         index for pattern in patterns for index, word in enumerate(words) if re.fullmatch(pattern, word)
     )

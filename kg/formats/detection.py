@@ -1,4 +1,4 @@
-"""Telling a graph file's format: by its suffix where that is clear, and else by how the file opens."""
+"""Detecting the format of a graph file: by its suffix if that is clear, and otherwise by its first bytes."""
 
 import re
 from pathlib import Path
@@ -25,7 +25,8 @@ _BY_SUFFIX = {
 }
 """`.owl`, `.xml` and `.json` are not here, since each is used for several formats."""
 
-_UNLESS_SHOWN = {".owl": "RDF/XML", ".rdf": "RDF/XML", ".rdfs": "RDF/XML", ".xml": "RDF/XML"}
+_FALLBACK_BY_SUFFIX = {".owl": "RDF/XML", ".rdf": "RDF/XML", ".rdfs": "RDF/XML", ".xml": "RDF/XML"}
+"""The format of a file with one of these suffixes, if its first bytes show no other format."""
 
 _COMMENTS = r"(?:\s++|[#!][^\n]*+)*+"
 _XML_PROLOG = r"(?:\s++|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*+(?:\[.*?\]\s*)?>)*+"
@@ -49,7 +50,7 @@ _BY_OPENING = {
     "a workbook or a ZIP archive": "PK\x03\x04",
 }
 _CONVERT = "Save the ontology as RDF/XML, Turtle or OBO, with Protégé or `robot convert`."
-_NOT_READ = {
+_ADVICE_FOR_UNSUPPORTED = {
     "OWL/XML": _CONVERT,
     "OWL's functional syntax": _CONVERT,
     "OWL's Manchester syntax": _CONVERT,
@@ -67,16 +68,18 @@ def detect_format(path: Path, has_delimiter: bool) -> str:
     if has_delimiter or not is_text_file(path):
         return "table"
     opening = _opening(path) if path.is_file() else ""  # A pipe cannot be read twice.
-    shown = next(
+    detected = next(
         (form for form, pattern in _BY_OPENING.items() if re.match(pattern, opening, re.DOTALL)), None
     )
-    if shown in _NOT_READ:
-        raise InputError(f"{path} is {shown}, which cannot be read as it is. {_NOT_READ[shown]}")
-    return shown or _UNLESS_SHOWN.get(suffix, "table")
+    if detected in _ADVICE_FOR_UNSUPPORTED:
+        raise InputError(
+            f"{path} is {detected}, which cannot be read as it is. {_ADVICE_FOR_UNSUPPORTED[detected]}"
+        )
+    return detected or _FALLBACK_BY_SUFFIX.get(suffix, "table")
 
 
 def _opening(path: Path) -> str:
-    """The patterns are ASCII, so the other characters do not matter here."""
+    """The start of the file. The patterns are ASCII, so bytes that are not UTF-8 are simply replaced."""
     try:
         with xopen(path, "rb", threads=0) as file:
             return file.read(OPENING_BYTES).decode("utf-8", "replace").removeprefix(BOM)

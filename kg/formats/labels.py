@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kg.names import Names
 
 
-class Kind(IntEnum):
+class NameKind(IntEnum):
     """The kinds of names, in the order in which an entity lists them."""
 
     LABEL = 0
@@ -18,7 +18,7 @@ class Kind(IntEnum):
     """A narrower or a related synonym. It is left out if it is the label or an alias of any entity."""
 
 
-class Fit(IntEnum):
+class LanguageFit(IntEnum):
     """How well a language tag fits the language that was asked for. The comments suppose `zh-cn`."""
 
     SAME = 0
@@ -30,8 +30,8 @@ class Fit(IntEnum):
 
 
 class _Label(NamedTuple):
-    kind: Kind
-    fit: Fit
+    kind: NameKind
+    fit: LanguageFit
     text: str
 
 
@@ -47,20 +47,24 @@ def primary_language(tag: str) -> str:
 
 
 @cache
-def language_fit(asked: str, tag: str | None) -> Fit:
-    """BCP 47's lookup (RFC 4647), which shortens the asked tag. The language's other forms follow it."""
+def language_fit(asked: str, tag: str | None) -> LanguageFit:
+    """How well `tag` fits the language that was asked for.
+
+    The best fits are those of BCP 47's lookup (RFC 4647), which shortens the asked tag step by step. The
+    other forms of the same language come after them.
+    """
     if not tag or tag in _NEUTRAL_TAGS:
-        return Fit.NEUTRAL
+        return LanguageFit.NEUTRAL
     asked = _normal_tag(asked)
     tag = _normal_tag(tag)
     if tag == asked:
-        return Fit.SAME
+        return LanguageFit.SAME
     if asked.startswith(f"{tag}-"):
-        return Fit.SHORTENED
+        return LanguageFit.SHORTENED
     if primary_language(tag) != primary_language(asked) or _OTHER_LANGUAGE.match(tag):
-        return Fit.FOREIGN
+        return LanguageFit.FOREIGN
     same_script = bool(_TRADITIONAL_CHINESE.match(tag)) == bool(_TRADITIONAL_CHINESE.match(asked))
-    return Fit.SAME_SCRIPT if same_script else Fit.SAME_LANGUAGE
+    return LanguageFit.SAME_SCRIPT if same_script else LanguageFit.SAME_LANGUAGE
 
 
 def _normal_tag(tag: str) -> str:
@@ -68,7 +72,10 @@ def _normal_tag(tag: str) -> str:
 
 
 class Labels:
-    """Each entity's texts in one language. A graph with no text in that language keeps those that it has."""
+    """Collects each entity's texts in one language.
+
+    If the graph has no text at all in that language, the texts in other languages are kept instead.
+    """
 
     def __init__(self, language: str) -> None:
         self._language = language
@@ -76,39 +83,43 @@ class Labels:
         self._foreign: dict[str, list[_Label]] = defaultdict(list)
         self._has_language = False
 
-    def add(self, entity: str, text: str, language: str | None, kind: Kind = Kind.LABEL) -> None:
+    def add(self, entity: str, text: str, language: str | None, kind: NameKind = NameKind.LABEL) -> None:
         fit = language_fit(self._language, language)
-        if (fit is Fit.FOREIGN and self._has_language) or not text.strip():
+        if (fit is LanguageFit.FOREIGN and self._has_language) or not text.strip():
             return
-        if fit < Fit.NEUTRAL and not self._has_language:
+        if fit < LanguageFit.NEUTRAL and not self._has_language:
             self._has_language = True
             self._foreign.clear()
-        found = self._foreign if fit is Fit.FOREIGN else self._fitting
+        labels_by_entity = self._foreign if fit is LanguageFit.FOREIGN else self._fitting
         # Only labels are ordered by language, so that OBO, which has no tags, agrees with OWL.
-        found[entity].append(_Label(kind, fit if kind is Kind.LABEL else Fit.SAME, text.strip()))
+        sort_fit = fit if kind is NameKind.LABEL else LanguageFit.SAME
+        labels_by_entity[entity].append(_Label(kind, sort_fit, text.strip()))
 
     def names(self) -> Names:
         """Each entity's best label, its other labels, and then its aliases."""
-        found = dict(self._fitting)
+        labels_by_entity = dict(self._fitting)
         for entity, foreign in self._foreign.items():
-            neutral = found.get(entity, [])
-            if all(label.kind is not Kind.LABEL for label in neutral):
-                found[entity] = neutral + foreign
+            neutral = labels_by_entity.get(entity, [])
+            if all(label.kind is not NameKind.LABEL for label in neutral):
+                labels_by_entity[entity] = neutral + foreign
         inexact = {
-            label.text.lower() for labels in found.values() for label in labels if label.kind is Kind.INEXACT
-        }
-        taken = {
             label.text.lower()
-            for labels in found.values()
+            for labels in labels_by_entity.values()
             for label in labels
-            if label.kind is not Kind.INEXACT and label.text.lower() in inexact
+            if label.kind is NameKind.INEXACT
+        }
+        also_exact = {
+            label.text.lower()
+            for labels in labels_by_entity.values()
+            for label in labels
+            if label.kind is not NameKind.INEXACT and label.text.lower() in inexact
         }
         names = {}
-        for entity, labels in found.items():
+        for entity, labels in labels_by_entity.items():
             texts = [
                 text
                 for kind, _, text in sorted(labels)
-                if kind is not Kind.INEXACT or text.lower() not in taken
+                if kind is not NameKind.INEXACT or text.lower() not in also_exact
             ]
             if texts:
                 names[entity] = list(dict.fromkeys(texts))

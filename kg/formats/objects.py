@@ -25,7 +25,7 @@ def read(source: Any) -> Graph:
         return _from_networkx(source)
     try:
         return Graph.from_triples(
-            (str(head), str(relation), str(tail)) for head, relation, tail in map(_row, source)
+            (str(head), str(relation), str(tail)) for head, relation, tail in map(_checked_row, source)
         )
     except (TypeError, ValueError) as error:
         raise InputError(
@@ -34,7 +34,7 @@ def read(source: Any) -> Graph:
         ) from error
 
 
-def _row(row: Any) -> Any:
+def _checked_row(row: Any) -> Any:
     if isinstance(row, str | Mapping):  # Unpacking would take letters or keys for a triple.
         raise TypeError(row)
     return row
@@ -55,22 +55,15 @@ def read_graphml(path: Path) -> Graph:
 
 def _from_networkx(graph: Any, keys_name_relations: bool = True) -> Graph:
     """An edge's relation is its first attribute among `RELATION_KEYS`, or its key if that is a string."""
-    keyed = graph.is_multigraph() and keys_name_relations
-    edges = (
-        graph.edges(data=True, keys=True)
-        if keyed
-        else ((a, b, 0, data) for a, b, data in graph.edges(data=True))
-    )
-    triples = (
-        (str(head), _first(data, RELATION_KEYS) or (key if isinstance(key, str) else UNNAMED), str(tail))
-        for head, tail, key, data in edges
-    )
-    labels = {str(node): _first(data, NAME_KEYS) for node, data in graph.nodes(data=True)}
-    names = (
-        {node: [label or name_from_id(node)] for node, label in labels.items()}
-        if any(labels.values())
-        else {}
-    )
+    if graph.is_multigraph() and keys_name_relations:
+        edges = graph.edges(data=True, keys=True)
+    else:
+        edges = ((head, tail, None, data) for head, tail, data in graph.edges(data=True))
+    triples = ((str(head), _edge_relation(key, data), str(tail)) for head, tail, key, data in edges)
+    labels = {str(node): _first_attribute(data, NAME_KEYS) for node, data in graph.nodes(data=True)}
+    names = {}
+    if any(labels.values()):
+        names = {node: [label or name_from_id(node)] for node, label in labels.items()}
     # Neo4j writes a node's types as `:Person:Actor`.
     types = {
         node: text[1:].split(":") if text.startswith(":") else [text]
@@ -80,9 +73,17 @@ def _from_networkx(graph: Any, keys_name_relations: bool = True) -> Graph:
     return Graph.from_triples(triples, entities=labels, names=names, types=types, definitions=definitions)
 
 
+def _edge_relation(key: object, attributes: dict[str, Any]) -> str:
+    if relation := _first_attribute(attributes, RELATION_KEYS):
+        return relation
+    return key if isinstance(key, str) else UNNAMED
+
+
 def _node_values(graph: Any, keys: tuple[str, ...]) -> dict[str, str]:
-    return {str(node): value for node, data in graph.nodes(data=True) if (value := _first(data, keys))}
+    return {
+        str(node): value for node, data in graph.nodes(data=True) if (value := _first_attribute(data, keys))
+    }
 
 
-def _first(attributes: dict[str, Any], keys: tuple[str, ...]) -> str | None:
+def _first_attribute(attributes: dict[str, Any], keys: tuple[str, ...]) -> str | None:
     return next((str(attributes[key]) for key in keys if attributes.get(key) not in (None, "")), None)

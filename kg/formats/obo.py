@@ -1,4 +1,7 @@
-"""OBO ontologies, versions 1.0 to 1.4, as the statements of their OWL form. An `import` is not followed."""
+"""Reading OBO ontologies (versions 1.0 to 1.4) as the statements that their OWL form would have.
+
+An `import` of another ontology is not followed.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +11,7 @@ from kg.errors import InputError
 from kg.files import read_lines
 from kg.formats import vocabulary as terms
 from kg.formats.rdf import short_id
-from kg.formats.statements import Statement, Text, build_graph
+from kg.formats.statements import Statement, TextLiteral, build_graph
 from kg.graph import Graph
 from kg.table import TableOptions
 
@@ -66,16 +69,16 @@ def _statements(path: Path, options: TableOptions) -> Iterator[Statement]:
             raise InputError(f"{path}, line {line}: this [{kind}] has no id.")
         yield entity, terms.TYPE, _STANZAS[kind]
         if namespace:  # The stanza's own namespace comes later, and replaces this one.
-            yield entity, terms.NAMESPACE, Text(namespace)
+            yield entity, terms.NAMESPACE, TextLiteral(namespace)
         for number, tag, value in clauses:
             try:
-                yield from ((entity, relation, tail) for relation, tail in _meaning(tag, value))
+                yield from ((entity, relation, tail) for relation, tail in _parse_clause(tag, value))
             except ValueError as error:
                 raise InputError(f"{path}, line {number}: '{tag}' {error}.") from error
 
 
 def _stanzas(path: Path, options: TableOptions) -> Iterator[tuple[int, str, list[Clause]]]:
-    """The header and then each stanza: its first line, its kind and its clauses."""
+    """Yield the header and then each stanza, as the number of its first line, its kind and its clauses."""
     start = 1
     kind = "header"
     clauses: list[Clause] = []
@@ -96,17 +99,17 @@ def _stanzas(path: Path, options: TableOptions) -> Iterator[tuple[int, str, list
     yield start, kind, clauses
 
 
-def _meaning(tag: str, value: str) -> Iterator[tuple[str, str | Text]]:
-    """The relation and the tail that a clause states, if a graph has a use for it."""
+def _parse_clause(tag: str, value: str) -> Iterator[tuple[str, str | TextLiteral]]:
+    """Yield the relation and the tail that a clause states. Yield nothing if a graph does not use them."""
     if tag in _TEXT_TAGS:
-        yield _TEXT_TAGS[tag], Text(_unquoted(value))
+        yield _TEXT_TAGS[tag], TextLiteral(_unquoted(value))
     elif tag in _QUOTED_TAGS:
         if not (quoted := _QUOTED.match(value)):
             raise ValueError("needs a text in double quotes")
         scoped_tag = f"{quoted[2].lower()}_{tag}"
-        yield _QUOTED_TAGS.get(scoped_tag, _QUOTED_TAGS[tag]), Text(_unescaped(quoted[1]))
+        yield _QUOTED_TAGS.get(scoped_tag, _QUOTED_TAGS[tag]), TextLiteral(_unescaped(quoted[1]))
     elif tag == "property_value" and (quoted := _QUOTED.search(value)):
-        yield _property_id(value.split()[0]), Text(_unescaped(quoted[1]))
+        yield _property_id(value.split()[0]), TextLiteral(_unescaped(quoted[1]))
     elif tag == "is_metadata_tag" and _unquoted(value) == "true":
         yield terms.TYPE, terms.OWL + "AnnotationProperty"
     elif tag == "relationship" or tag in _LINK_TAGS:

@@ -1,4 +1,4 @@
-"""OpenKE's folders. Each file opens with its count, and a triple's order is head, tail, relation."""
+"""OpenKE's folders. Each file starts with its number of lines. A triple's order is head, tail, relation."""
 
 import re
 from collections.abc import Iterator
@@ -16,20 +16,24 @@ def split_file(folder: Path, split: str) -> Path | None:
 
 
 def is_openke(path: Path) -> bool:
-    return bool(
-        split_file(path, "train")
-        if path.is_dir()
-        else re.match(r"(train|valid|test|triple)2id\.txt", path.name)
-    )
+    if path.is_dir():
+        return split_file(path, "train") is not None
+    return re.match(r"(train|valid|test|triple)2id\.txt", path.name) is not None
 
 
 def read(path: Path, encoding: str) -> Graph:
     """A folder's training triples, or one of its files."""
-    folder, file = (path, split_file(path, "train") or path) if path.is_dir() else (path.parent, path)
-    entities, relations = (read_ids(folder, kind, encoding) for kind in ("entity", "relation"))
+    if path.is_dir():
+        folder = path
+        file = split_file(path, "train") or path
+    else:
+        folder = path.parent
+        file = path
+    entities = read_ids(folder, "entity", encoding)
+    relations = read_ids(folder, "relation", encoding)
 
     def triples() -> Iterator[Triple]:
-        for number, line in _counted(file, encoding):
+        for number, line in _counted_lines(file, encoding):
             try:
                 head, tail, relation = map(int, line.split())
                 yield entities[head], relations[relation], entities[tail]
@@ -49,22 +53,22 @@ def read_ids(folder: Path, kind: str, encoding: str = "utf-8") -> dict[int, str]
     if not file:
         raise InputError(f"{folder} has no {kind}2id.txt, which names the ids.")
     names = {}
-    for number, line in _counted(file, encoding):
+    for number, line in _counted_lines(file, encoding):
         if not (match := re.fullmatch(r"(.*\S)\s+(\d+)", line)):
             raise InputError(f"{file}, line {number}: expected name<TAB>id.")
         names[int(match[2])] = match[1]
     return names
 
 
-def _counted(file: Path, encoding: str) -> Iterator[tuple[int, str]]:
-    """The lines below the count, which must be right: a file that was cut short shows itself so."""
-    promised = None
-    found = 0
+def _counted_lines(file: Path, encoding: str) -> Iterator[tuple[int, str]]:
+    """Yield the numbered lines below the count. A wrong count is refused, as the file may be truncated."""
+    stated_count = None
+    line_count = 0
     for number, line in enumerate(map(str.strip, read_lines(file, encoding)), 1):
-        if promised is None and not found and line.isdecimal():
-            promised = int(line)
+        if stated_count is None and not line_count and line.isdecimal():
+            stated_count = int(line)
         elif line:
-            found += 1
+            line_count += 1
             yield number, line
-    if promised not in (None, found):
-        raise InputError(f"{file} says that it has {promised:,} lines, and has {found:,}.")
+    if stated_count not in (None, line_count):
+        raise InputError(f"{file} says that it has {stated_count:,} lines, and has {line_count:,}.")

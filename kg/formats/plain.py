@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -51,10 +51,11 @@ def read_folder(folder: Path, options: TableOptions) -> Graph:
 
 def write_folder(graph: Graph, folder: Path) -> None:
     """Write `FILES`. The triples get a header only if they would be misread without one."""
-    unclear = any(
-        is_header(list(triple), []) or triple[0].startswith("#") for triple in islice(graph.labelled(), 1)
-    )
-    write_tsv(folder / "triples.tsv", chain([("head", "relation", "tail")] * unclear, graph.labelled()))
+    first_triple = next(iter(graph.labelled()), None)
+    header = []
+    if first_triple and (is_header(list(first_triple), []) or first_triple[0].startswith("#")):
+        header.append(("head", "relation", "tail"))
+    write_tsv(folder / "triples.tsv", chain(header, graph.labelled()))
     write_names(folder / "names.tsv", graph.names_or_ids())
     write_titles(folder / "titles.tsv", graph.titles)
     _write_rows(
@@ -74,7 +75,11 @@ def _find(folder: Path, name: str) -> Path | None:
 
 
 def _read_names(path: Path, options: TableOptions) -> Names:
-    """Nothing is guessed in a folder that `kg import` wrote: an id may start with `#`, a name hold `|`."""
+    """Read `names.tsv`.
+
+    In a folder that `kg import` wrote, the form of the file is known and nothing is guessed. There an id may
+    start with `#`, and a name may hold `|`.
+    """
     if not path.with_name(MARKER).exists():
         return read_names(path, options=options)
     names: Names = {}
@@ -88,7 +93,10 @@ def _read_names(path: Path, options: TableOptions) -> Names:
 
 
 def _read_rows(folder: Path, name: str, options: TableOptions) -> Iterator[Cells]:
-    """A file of that name with another header is the user's own, and is not part of the graph."""
+    """Yield the rows of one of the optional files.
+
+    If the file has another header than ours, it belongs to the user and is not part of the graph.
+    """
     path = _find(folder, name)
     if not path:
         return

@@ -15,7 +15,7 @@ from kg.errors import InputError
 from kg.extras import needs_extra
 from kg.files import BOM
 from kg.formats.labels import primary_language
-from kg.formats.statements import Statement, Text, build_graph
+from kg.formats.statements import Statement, TextLiteral, build_graph
 from kg.graph import Graph
 from kg.titles import Titles, normal_title
 
@@ -45,10 +45,11 @@ def read(path: Path, syntax: str, language: str, text_relations: Sequence[str]) 
         from pyoxigraph import BlankNode, Literal, Triple
 
     titles: Titles = {}
-    blanks: dict[str, int] = defaultdict(count().__next__)  # The parser numbers unnamed nodes at random.
+    # The parser gives blank nodes random ids, so they are numbered again in the order in which they appear.
+    blank_numbers: dict[str, int] = defaultdict(count().__next__)
 
     def node_id(term: Any) -> str:
-        return f"_:{blanks[term.value]}" if isinstance(term, BlankNode) else short_id(term.value)
+        return f"_:{blank_numbers[term.value]}" if isinstance(term, BlankNode) else short_id(term.value)
 
     def statements() -> Iterator[Statement]:
         for head, relation, tail, _ in _parse(path, syntax):
@@ -56,7 +57,7 @@ def read(path: Path, syntax: str, language: str, text_relations: Sequence[str]) 
                 if relation.value == "http://schema.org/about" and page[1] == primary_language(language):
                     titles[normal_title(unquote(page[2]))] = node_id(tail)
             elif isinstance(tail, Literal):
-                yield node_id(head), short_id(relation.value), Text(tail.value, tail.language)
+                yield node_id(head), short_id(relation.value), TextLiteral(tail.value, tail.language)
             elif isinstance(tail, Triple):
                 continue
             elif not head.value.startswith(_WIKIDATA_SITE) or all(
@@ -68,7 +69,10 @@ def read(path: Path, syntax: str, language: str, text_relations: Sequence[str]) 
 
 
 def short_id(iri: str) -> str:
-    """An id is a whole IRI, but for Wikidata's `Q42` and OBO's `DOID:162`, as in their other formats."""
+    """The id of an IRI, which is usually the whole IRI.
+
+    Wikidata and OBO terms get the short ids that they have in their other formats: `Q42` and `DOID:162`.
+    """
     if not iri.startswith(("http://www.wikidata.org/", "http://purl.obolibrary.org/")):
         return iri
     if match := _WIKIDATA.fullmatch(iri):

@@ -1,4 +1,4 @@
-"""From the statements of RDF or OBO to a graph: facts, names, types and definitions, without the schema."""
+"""Building a graph from RDF or OBO statements: facts, names, types and definitions, but not the schema."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from kg.formats import vocabulary as terms
-from kg.formats.labels import Fit, Labels, language_fit
+from kg.formats.labels import Labels, LanguageFit, language_fit
 from kg.formats.relations import is_called
 from kg.formats.wikidata import INSTANCE_OF
 from kg.graph import Graph, Triple
@@ -17,19 +17,25 @@ from kg.table.contents import report_reading
 Value = TypeVar("Value")
 
 
-class Text(NamedTuple):
+class TextLiteral(NamedTuple):
+    """The tail of a statement when it is a text and not a node. RDF calls this a literal."""
+
     value: str
     language: str | None = None
 
 
-Statement = tuple[str, str, str | Text]
-"""The id of a blank node starts with `_:`."""
+Statement = tuple[str, str, str | TextLiteral]
+"""A head, a relation and a tail. The id of a blank node starts with `_:`."""
 
 
 def build_graph(
     path: Path, form: str, statements: Iterable[Statement], language: str, text_relations: Sequence[str]
 ) -> Graph:
-    """A text is a tail only under one of `text_relations`, which the user named for aliases or types."""
+    """Build the graph, and report what was read.
+
+    A text becomes the tail of a triple only if its relation is in `text_relations`. Those are the relations
+    that the user named as the sources of aliases or types.
+    """
     collector = _Collector(language, text_relations)
     graph = collector.finish(Graph.from_triples(collector.facts(statements)))
     report_reading(
@@ -43,7 +49,10 @@ def build_graph(
 
 
 class _Collector:
-    """A statement can come before those that explain it, so the facts are settled after the last one."""
+    """Sorts statements into facts, texts and schema.
+
+    The meaning of a statement may depend on later ones, so `finish` decides the facts after all are read.
+    """
 
     def __init__(self, language: str, text_relations: Sequence[str]) -> None:
         self._language = language
@@ -53,7 +62,7 @@ class _Collector:
         self._comments = Labels(language)
         self._namespaces: dict[str, str] = {}
         self._short_ids: dict[str, str] = {}
-        self._node_texts: dict[str, list[Text]] = defaultdict(list)
+        self._node_texts: dict[str, list[TextLiteral]] = defaultdict(list)
         self._links_to_texts: list[Triple] = []
         self._expressions: dict[str, dict[str, str]] = defaultdict(dict)
         self._declared: set[str] = set()
@@ -62,12 +71,15 @@ class _Collector:
         self.obsolete: set[str] = set()
 
     def facts(self, statements: Iterable[Statement]) -> Iterator[Triple]:
-        """The statements that may be facts. The others are noted."""
+        """Yield the statements that may be facts. Store what the other statements say, for `finish`."""
         for head, relation, tail in statements:
-            if isinstance(tail, Text):
+            if isinstance(tail, TextLiteral):
                 if not self._text_relations or not is_called(relation, self._text_relations):
                     self._note_text(head, relation, tail)
-                elif tail.value.strip() and language_fit(self._language, tail.language) is not Fit.FOREIGN:
+                elif (
+                    tail.value.strip()
+                    and language_fit(self._language, tail.language) is not LanguageFit.FOREIGN
+                ):
                     yield head, relation, tail.value.strip()
             elif head.startswith(terms.SCHEMAS):
                 continue
@@ -78,7 +90,7 @@ class _Collector:
             else:
                 yield head, relation, tail
 
-    def _note_text(self, head: str, relation: str, text: Text) -> None:
+    def _note_text(self, head: str, relation: str, text: TextLiteral) -> None:
         if relation in terms.NAMES:
             self._labels.add(head, text.value, text.language, terms.NAMES[relation])
         elif relation in terms.DEFINITIONS:
@@ -105,7 +117,10 @@ class _Collector:
         elif tail in terms.ENTITY_CLASSES and relation in (terms.TYPE, terms.SUBCLASS):
             # A class with no name is an expression, such as a union of other classes.
             is_expression = _is_blank(head) and tail == terms.OWL + "Class"
-            (self._not_entities if is_expression else self._declared).add(head)
+            if is_expression:
+                self._not_entities.add(head)
+            else:
+                self._declared.add(head)
         elif relation == terms.TYPE or relation in terms.ABOUT_PROPERTIES:
             self._not_entities.add(head)
             if tail == terms.OWL + "AnnotationProperty":
@@ -115,26 +130,30 @@ class _Collector:
         for entity, relation, node in self._links_to_texts:
             for text in self._node_texts.get(node, ()):
                 self._note_text(entity, relation, text)
-        graph = self._settle(stated)
+        graph = self._resolve_facts(stated)
         unlabelled = {entity: [name_from_id(entity)] for entity in graph.entities if "://" in entity}
         relations = set(graph.relations)
-        names = unlabelled | self._of_entities(self._labels.names())
+        names = unlabelled | self._only_entities(self._labels.names())
         types = graph.tails_of(terms.TYPE) | graph.tails_of(INSTANCE_OF)
-        for entity, namespace in self._of_entities(self._namespaces).items():
+        for entity, namespace in self._only_entities(self._namespaces).items():
             types.setdefault(entity, []).append(namespace)
+        # If the ontology has definitions, its comments are notes for editors. If not, they are definitions.
+        definitions = self._only_entities(self._definitions.best())
+        if not definitions:
+            definitions = self._only_entities(self._comments.best())
         return replace(
             graph,
             names={entity: texts for entity, texts in names.items() if entity not in relations},
             types=types,
-            # Beside definitions, comments are the editors' notes. Elsewhere they serve as definitions.
-            definitions=self._of_entities(self._definitions.best())
-            or self._of_entities(self._comments.best()),
+            definitions=definitions,
         )
 
-    def _settle(self, stated: Graph) -> Graph:
+    def _resolve_facts(self, stated: Graph) -> Graph:
         """The facts between entities, with the ids that the ontology gives them."""
-        noted = self._declared or self._not_entities or self.obsolete or self._expressions or self._short_ids
-        if not noted and {terms.SUBCLASS, terms.EQUIVALENT}.isdisjoint(stated.relations):
+        has_schema = (
+            self._declared or self._not_entities or self.obsolete or self._expressions or self._short_ids
+        )
+        if not has_schema and {terms.SUBCLASS, terms.EQUIVALENT}.isdisjoint(stated.relations):
             return stated
         # An annotation, such as a term's author, is about the term and not about the thing that it names.
         annotations = {
@@ -144,13 +163,13 @@ class _Collector:
         }
         return Graph.from_triples(
             (
-                (self._short(head), self._short(relation), self._short(tail))
+                (self._short_id(head), self._short_id(relation), self._short_id(tail))
                 for triple in stated.labelled()
                 if triple[1] not in annotations and self._is_entity(triple[0])
                 for head, relation, tail in self._expand(*triple)
                 if self._is_entity(tail)
             ),
-            entities=map(self._short, filter(self._is_entity, self._declared)),
+            entities=map(self._short_id, filter(self._is_entity, self._declared)),
         )
 
     def _expand(self, head: str, relation: str, tail: str) -> Iterator[Triple]:
@@ -176,11 +195,11 @@ class _Collector:
     def _is_entity(self, node: str) -> bool:
         return not (node in self._not_entities or node in self.obsolete or node.startswith(terms.SCHEMAS))
 
-    def _short(self, node: str) -> str:
+    def _short_id(self, node: str) -> str:
         return self._short_ids.get(node, node)
 
-    def _of_entities(self, values: dict[str, Value]) -> dict[str, Value]:
-        return {self._short(node): value for node, value in values.items() if self._is_entity(node)}
+    def _only_entities(self, values: dict[str, Value]) -> dict[str, Value]:
+        return {self._short_id(node): value for node, value in values.items() if self._is_entity(node)}
 
 
 def _is_blank(node: str) -> bool:

@@ -7,39 +7,40 @@ from pathlib import Path
 import numpy as np
 
 from kg.errors import InputError
-from kg.formats.columns import Columns, NodeColumns, find_columns, is_full_header, is_header
+from kg.formats.columns import NodeColumns, TripleColumns, find_columns, is_full_header, is_header
 from kg.graph import Graph, Triple, Types
 from kg.names import Names, name_from_id
 from kg.table import Expectation, Table, TableOptions, read_table
 from kg.table.contents import Cells
 
 FEWEST_ROWS_TO_DOUBT = 5
-"""A smaller table holds too little evidence against the usual reading."""
+"""A table with fewer rows holds too little evidence to doubt the usual order of its columns."""
 
-_IN_ORDER = Columns(NodeColumns(0), 1, NodeColumns(2))
-_NAME_THEM = "give it a header that names the head, relation and tail"
+_IN_ORDER = TripleColumns(NodeColumns(0), 1, NodeColumns(2))
+_HEADER_ADVICE = "give it a header that names the head, relation and tail"
 
 
 def read(path: Path, options: TableOptions, *, usual_order: bool = False) -> Graph:
-    """Head, relation and tail, unless a header gives another order. Cells stay text: NA, null, 007.
+    """Read the columns as head, relation and tail, unless a header gives another order.
 
-    A table with no header is refused if its triples suggest another reading. With `usual_order` it is not,
-    and only a row that names all three columns is a header.
+    Every cell stays text, even `NA`, `null` and `007`. A table with no header is refused if its triples
+    suggest another order, or that its first row is a header. With `usual_order` that check is skipped, and a
+    row counts as a header only if it names all three columns.
     """
     expected = Expectation(
         is_header=is_full_header if usual_order else is_header, fewest_columns=3, spaces=True
     )
     table = read_table(path, options, expected)
-    reader = _Reader(table, _columns(table, options))
+    reader = _TripleReader(table, _columns(table, options))
     graph = reader.read()
     is_guess = not usual_order and not table.columns and options.header is None
     if is_guess and len(graph) >= FEWEST_ROWS_TO_DOUBT:
         _refuse_other_readings(graph, table, options)
-    table.report(reader.describe_columns(), reader.describe_gaps())
+    table.report(reader.describe_columns(), reader.describe_incomplete_rows())
     return graph
 
 
-def _columns(table: Table, options: TableOptions) -> Columns:
+def _columns(table: Table, options: TableOptions) -> TripleColumns:
     if not table.columns:
         return _IN_ORDER
     if columns := find_columns(table.columns, by_position=options.header is not None):
@@ -50,23 +51,23 @@ def _columns(table: Table, options: TableOptions) -> Columns:
     raise InputError(f"{table.path} has the columns {table.show_columns()}. {advice}")
 
 
-class _Reader:
-    def __init__(self, table: Table, columns: Columns) -> None:
+class _TripleReader:
+    def __init__(self, table: Table, columns: TripleColumns) -> None:
         self._table = table
         self._columns = columns
         self._names: Names = {}
         self._types: Types = {}
         self._definitions: dict[str, str] = {}
-        self._gaps = 0
-        self._first_gap = 0
+        self._incomplete_rows = 0
+        self._first_incomplete = 0
 
     def read(self) -> Graph:
         self._refuse_nested_values()
         graph = Graph.from_triples(self._triples())
-        if self._gaps and not len(graph):
+        if self._incomplete_rows and not len(graph):
             raise InputError(
-                f"{self._table.place(self._first_gap)}: expected head, relation and tail, and no row has all "
-                f"three. The columns are {self._table.show_columns()}."
+                f"{self._table.place(self._first_incomplete)}: expected head, relation and tail, "
+                f"and no row has all three. The columns are {self._table.show_columns()}."
             )
         if self._names:
             names = {entity: [name_from_id(entity)] for entity in graph.entities} | self._names
@@ -84,36 +85,37 @@ class _Reader:
         described = [
             node
             for node in (columns.head, columns.tail)
-            if (node.name, node.type, node.definition) != (None,) * 3
+            if node.name is not None or node.type is not None or node.definition is not None
         ]
         for number, cells in table.rows():
             if len(cells) == width and cells[head] and cells[relation] and cells[tail]:
                 yield cells[head], cells[relation], cells[tail]
                 for node in described:
-                    self._note(node, cells)
+                    self._record_node(node, cells)
             elif len(cells) > width or (len(cells) == 1 and cells[0]):
                 raise InputError(
                     f"{table.place(number)}: expected head, relation and tail, and found {cells[:6]}. "
-                    f"Quote a cell that holds the delimiter. If the table has other columns, {_NAME_THEM}."
+                    "Quote a cell that holds the delimiter. "
+                    f"If the table has other columns, {_HEADER_ADVICE}."
                 )
             elif columns.node and cells[columns.node.id]:
-                self._note(columns.node, cells)
+                self._record_node(columns.node, cells)
             elif any(cells):
-                self._gaps += 1
-                self._first_gap = self._first_gap or number
+                self._incomplete_rows += 1
+                self._first_incomplete = self._first_incomplete or number
 
-    def _note(self, node: NodeColumns, cells: Cells) -> None:
+    def _record_node(self, node: NodeColumns, cells: Cells) -> None:
         entity = cells[node.id]
         if node.name is not None and cells[node.name]:
-            _add(self._names.setdefault(entity, []), cells[node.name])
+            _append_if_new(self._names.setdefault(entity, []), cells[node.name])
         if node.type is not None and cells[node.type]:
             for kind in _split_types(cells[node.type]):
-                _add(self._types.setdefault(entity, []), kind)
+                _append_if_new(self._types.setdefault(entity, []), kind)
         if node.definition is not None and cells[node.definition]:
             self._definitions.setdefault(entity, " ".join(cells[node.definition].split()))
 
     def _refuse_nested_values(self) -> None:
-        """An object or a list would become an id, with its brackets."""
+        """Refuse a JSON object or list as a head, relation or tail. It would become an id with brackets."""
         if self._table.form not in ("JSON", "JSON lines", "Parquet"):
             return
         places = (self._columns.head.id, self._columns.relation, self._columns.tail.id)
@@ -135,15 +137,14 @@ class _Reader:
             f"{role} = {header[place] if header else f'column {place + 1}'}" for role, place in places.items()
         )
 
-    def describe_gaps(self) -> str:
-        if not self._gaps:
+    def describe_incomplete_rows(self) -> str:
+        if not self._incomplete_rows:
             return ""
-        return (
-            f"{self._gaps:,} left out for an empty value, the first at {self._table.unit} {self._first_gap}"
-        )
+        first = f"{self._table.unit} {self._first_incomplete}"
+        return f"{self._incomplete_rows:,} left out for an empty value, the first at {first}"
 
 
-def _add(values: list[str], value: str) -> None:
+def _append_if_new(values: list[str], value: str) -> None:
     if value not in values:
         values.append(value)
 
@@ -158,7 +159,7 @@ def _split_types(cell: str) -> list[str]:
 
 
 def _with_id_spaces(graph: Graph, head_space: str | None, tail_space: str | None) -> Graph:
-    """Neo4j's id spaces are types. If both spaces use one id, every id gets its space: `City:1`."""
+    """Use Neo4j's id spaces as types. If an id is in both, every id gets its space as a prefix: `City:1`."""
     if not head_space or not tail_space:
         return graph
     if head_space != tail_space and np.intersect1d(graph.triples[:, 0], graph.triples[:, 2]).size:
@@ -172,25 +173,26 @@ def _with_id_spaces(graph: Graph, head_space: str | None, tail_space: str | None
 
 
 def _refuse_other_readings(graph: Graph, table: Table, options: TableOptions) -> None:
-    uses = np.bincount(graph.triples[:, 1])
-    tails = np.count_nonzero(np.bincount(graph.triples[:, 2]))
-    if len(uses) > tails:
+    relation_counts = np.bincount(graph.triples[:, 1])
+    distinct_tails = np.count_nonzero(np.bincount(graph.triples[:, 2]))
+    if len(relation_counts) > distinct_tails:
         also_entities = sum(relation in graph.index for relation in graph.relations)
-        if 2 * also_entities > len(uses) or len(uses) >= 10 * tails:
+        if 2 * also_entities > len(relation_counts) or len(relation_counts) >= 10 * distinct_tails:
             raise InputError(
                 f"{table.path} has the columns {table.show_columns()}, and the third looks more like a "
-                f"relation than the second. If it is one, {_NAME_THEM}. If not, say that the table has no "
-                f"header ({options.header_option})."
+                f"relation than the second. If it is one, {_HEADER_ADVICE}. If not, say that the table "
+                f"has no header ({options.header_option})."
             )
-    # The words of a header are used once, and every true relation is used again.
-    first = table.sample[0]
+    # The first row may be a header if its relation is the only one that is used just once.
+    first_row = table.sample[0]
+    rarest_relation = graph.relations[relation_counts.argmin()]
     if (
-        np.count_nonzero(uses == 1) == 1
-        and first[1:2] == [graph.relations[uses.argmin()]]
-        and len(first) == 3
+        np.count_nonzero(relation_counts == 1) == 1
+        and len(first_row) == 3
+        and first_row[1] == rarest_relation
     ):
         degrees = graph.degrees
-        if all(cell in graph.index and degrees[graph.index[cell]] == 1 for cell in first[::2]):
+        if all(cell in graph.index and degrees[graph.index[cell]] == 1 for cell in first_row[::2]):
             raise InputError(
                 f"{table.path} has the columns {table.show_columns()}. That first row may be a header, "
                 f"since no other row has any of its cells. Say whether it is one: {options.header_option}."

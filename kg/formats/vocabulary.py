@@ -1,6 +1,6 @@
 """What the terms of RDF, OWL, SKOS and OBO mean for a graph."""
 
-from kg.formats.labels import Kind
+from kg.formats.labels import NameKind
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 RDFS = "http://www.w3.org/2000/01/rdf-schema#"
@@ -23,38 +23,38 @@ NAMESPACE = OBO + "hasOBONamespace"
 IS_A = "is_a"
 
 NAMES = {
-    RDFS + "label": Kind.LABEL,
-    SKOS + "prefLabel": Kind.LABEL,
-    SKOS_XL + "prefLabel": Kind.LABEL,
-    "http://schema.org/name": Kind.LABEL,
-    "https://schema.org/name": Kind.LABEL,
-    "http://xmlns.com/foaf/0.1/name": Kind.LABEL,
-    SKOS + "altLabel": Kind.ALIAS,
-    SKOS + "hiddenLabel": Kind.ALIAS,
-    SKOS_XL + "altLabel": Kind.ALIAS,
-    SKOS_XL + "hiddenLabel": Kind.ALIAS,
-    "http://schema.org/alternateName": Kind.ALIAS,
-    "https://schema.org/alternateName": Kind.ALIAS,
-    "IAO:0000118": Kind.ALIAS,  # "alternative label"
-    OBO + "hasExactSynonym": Kind.ALIAS,
-    OBO + "hasNarrowSynonym": Kind.INEXACT,
-    OBO + "hasRelatedSynonym": Kind.INEXACT,
-    OBO + "hasSynonym": Kind.INEXACT,
+    RDFS + "label": NameKind.LABEL,
+    SKOS + "prefLabel": NameKind.LABEL,
+    SKOS_XL + "prefLabel": NameKind.LABEL,
+    "http://schema.org/name": NameKind.LABEL,
+    "https://schema.org/name": NameKind.LABEL,
+    "http://xmlns.com/foaf/0.1/name": NameKind.LABEL,
+    SKOS + "altLabel": NameKind.ALIAS,
+    SKOS + "hiddenLabel": NameKind.ALIAS,
+    SKOS_XL + "altLabel": NameKind.ALIAS,
+    SKOS_XL + "hiddenLabel": NameKind.ALIAS,
+    "http://schema.org/alternateName": NameKind.ALIAS,
+    "https://schema.org/alternateName": NameKind.ALIAS,
+    "IAO:0000118": NameKind.ALIAS,  # "alternative label"
+    OBO + "hasExactSynonym": NameKind.ALIAS,
+    OBO + "hasNarrowSynonym": NameKind.INEXACT,
+    OBO + "hasRelatedSynonym": NameKind.INEXACT,
+    OBO + "hasSynonym": NameKind.INEXACT,
 }
 """A broad synonym is not here. It names something wider than the entity, so a link on it would be wrong."""
 
 DEFINITIONS = {
-    "IAO:0000115": Kind.LABEL,  # "definition"
-    SKOS + "definition": Kind.LABEL,
-    "http://schema.org/description": Kind.ALIAS,
-    "https://schema.org/description": Kind.ALIAS,
-    "http://purl.org/dc/terms/description": Kind.ALIAS,
-    "http://purl.org/dc/elements/1.1/description": Kind.ALIAS,
+    "IAO:0000115": NameKind.LABEL,  # "definition"
+    SKOS + "definition": NameKind.LABEL,
+    "http://schema.org/description": NameKind.ALIAS,
+    "https://schema.org/description": NameKind.ALIAS,
+    "http://purl.org/dc/terms/description": NameKind.ALIAS,
+    "http://purl.org/dc/elements/1.1/description": NameKind.ALIAS,
 }
 """A true definition comes before a description, as a label comes before an alias."""
 
 TEXT_OF_NODE = {SKOS_XL + "literalForm", RDF + "value"}
-"""A label or a definition may be a node, which has its text under one of these."""
+"""A label or a definition may be a node instead of a text. One of these relations then gives its text."""
 
 SHORT_IDS = {OBO + "id", OBO + "shorthand"}
 """These give the id that a term has in the ontology's OBO file."""
@@ -67,7 +67,10 @@ ENTITY_CLASSES = {
     RDFS + "Resource",
     SKOS + "Concept",
 }
-"""The members of a schema's other classes, such as properties, axioms and schemes, are not entities."""
+"""The members of these classes are entities.
+
+The members of a schema's other classes, such as properties, axioms and schemes, are not entities.
+"""
 
 HIERARCHY = {
     SKOS + name for name in ("broader", "narrower", "related", "broaderTransitive", "narrowerTransitive")

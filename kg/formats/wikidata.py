@@ -1,4 +1,4 @@
-"""Wikidata's JSON dumps: one array, an item a line."""
+"""Wikidata's JSON dumps, which are one array with one item on each line."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +9,7 @@ import orjson
 
 from kg.errors import InputError
 from kg.files import read_lines
-from kg.formats.labels import Kind, Labels, primary_language
+from kg.formats.labels import Labels, NameKind, primary_language
 from kg.graph import Graph, Triple
 from kg.table.contents import report_reading
 from kg.titles import Titles, normal_title
@@ -18,19 +18,23 @@ INSTANCE_OF = "P31"
 
 
 def read(path: Path, language: str) -> Graph:
-    """The statements between items, bar deprecated ones, with the language's names and Wikipedia titles."""
+    """Read the statements between items, with the names and Wikipedia titles of the language.
+
+    Deprecated statements are left out.
+    """
     labels = Labels(language)
     descriptions = Labels(language)
     titles: Titles = {}
 
     def triples() -> Iterator[Triple]:
         for number, line in enumerate(read_lines(path), 1):
-            if (line := line.strip().rstrip(",")) in ("", "[", "]"):
+            line = line.strip().rstrip(",")
+            if line in ("", "[", "]"):
                 continue
             try:
                 item = orjson.loads(line)
                 if item["type"] == "item":
-                    _take_texts(item, labels, descriptions)
+                    _collect_texts(item, labels, descriptions)
                     if page := _section(item, "sitelinks").get(f"{primary_language(language)}wiki"):
                         titles[normal_title(page["title"])] = item["id"]
                     yield from _statements(item)
@@ -51,12 +55,12 @@ def _section(item: dict[str, Any], key: str) -> dict[str, Any]:
     return item.get(key) or {}  # Dumps write an empty object as [].
 
 
-def _take_texts(item: dict[str, Any], labels: Labels, descriptions: Labels) -> None:
+def _collect_texts(item: dict[str, Any], labels: Labels, descriptions: Labels) -> None:
     for label in _section(item, "labels").values():
-        labels.add(item["id"], label["value"], label["language"], Kind.LABEL)
+        labels.add(item["id"], label["value"], label["language"], NameKind.LABEL)
     for aliases in _section(item, "aliases").values():
         for alias in aliases:
-            labels.add(item["id"], alias["value"], alias["language"], Kind.ALIAS)
+            labels.add(item["id"], alias["value"], alias["language"], NameKind.ALIAS)
     for description in _section(item, "descriptions").values():
         descriptions.add(item["id"], description["value"], description["language"])
 

@@ -43,14 +43,15 @@ class Knowledge:
     graph: Graph | None = None
     given_titles: Titles | None = None
     redirects: Mapping[str, str] = field(default_factory=dict)
-    """Page titles that stand for others."""
+    """Each page title that is a redirect, with the title that it leads to."""
 
     @cached_property
     def names(self) -> Names:
         """The names given, or else the graph's labels, or else its ids."""
         if not self.graph:
             return self.given_names or {}
-        return (self.graph.with_names(self.given_names) if self.given_names else self.graph).names_or_ids()
+        graph = self.graph.with_names(self.given_names) if self.given_names else self.graph
+        return graph.names_or_ids()
 
     @property
     def titles(self) -> Titles:
@@ -59,22 +60,22 @@ class Knowledge:
     @cached_property
     def entities(self) -> list[str]:
         """The graph's entities in its own order, and then those that are in no triple."""
-        own = self.graph.entities if self.graph else []
-        return own + sorted({*self.names, *self.titles.values()}.difference(own))
+        graph_entities = self.graph.entities if self.graph else []
+        return graph_entities + sorted({*self.names, *self.titles.values()}.difference(graph_entities))
 
 
 class Linker(Protocol):
     """A plugin of the `ernie_kit.linkers` group. It is pickled to reach the workers of `prepare`."""
 
     entities: list[str]
-    """Every id that it can give."""
+    """Every entity id that the linker can return."""
 
     @classmethod
     def build(cls, knowledge: Knowledge, sample: Sequence[Page]) -> Self:
         """`sample` is text of the kind that will be linked."""
 
     def link(self, pages: Sequence[Page | str]) -> list[list[Mention]]:
-        """Each page's mentions, in order, none overlapping."""
+        """Return the mentions of each page, in reading order. Mentions must not overlap."""
 
     def save(self, folder: Path) -> None: ...
 

@@ -23,10 +23,14 @@ MAIN = 1.0
 ALIAS = 0.3
 UNQUALIFIED = 0.2
 ANCHOR = 0.0
-"""An entity's claim to a name by each source, before hyperlinks are counted."""
+"""How strongly a name points to an entity (its "claim"), before hyperlinks are counted.
+
+The claim depends on the source of the name: the entity's main name, an alias, a name whose qualifier in
+brackets was removed, or the text of a hyperlink.
+"""
 
 HOPELESS = -5.0
-"""Candidates with lower odds are not worth weighing."""
+"""A candidate is dropped unless its log odds are above this value."""
 
 USUAL_LINK_RATE = 0.4
 EVERYDAY_COUNT = 1000
@@ -69,44 +73,55 @@ class Lexicon:
 
 @dataclass(frozen=True)
 class Evidence:
-    """A row for each pair of a name and an entity, sorted by name."""
+    """The features of each pair of a name and a candidate entity. The pairs are sorted by name."""
 
     names: list[str]
     name: Ints
     entity: Ints
-    of_name: dict[str, Floats]
-    of_pair: dict[str, Floats]
+    name_features: dict[str, Floats]
+    pair_features: dict[str, Floats]
 
     def weigh(self, weights: Weights) -> Lexicon:
-        odds = weights.bias + sum(getattr(weights, key) * value for key, value in self.of_pair.items())
-        odds += np.asarray(sum(getattr(weights, key) * value for key, value in self.of_name.items()))[
-            self.name
-        ]
-        alive = odds > HOPELESS
-        used, first = np.unique(self.name[alive], return_index=True)
-        names = [self.names[index] for index in used.tolist()]
-        return Lexicon(names, np.append(first, alive.sum()), self.entity[alive], odds[alive])
+        odds = weights.bias + sum(getattr(weights, key) * value for key, value in self.pair_features.items())
+        name_odds = sum(getattr(weights, key) * value for key, value in self.name_features.items())
+        odds += np.asarray(name_odds)[self.name]
+        kept = odds > HOPELESS
+        kept_names, first_candidates = np.unique(self.name[kept], return_index=True)
+        names = [self.names[index] for index in kept_names.tolist()]
+        return Lexicon(names, np.append(first_candidates, kept.sum()), self.entity[kept], odds[kept])
 
 
 def page_titles(knowledge: Knowledge) -> Titles:
-    """The titles given, with their redirects. A title that is one entity's own name or id counts too."""
+    """Map page titles to entities: the titles that were given, and their redirects.
+
+    The main name of an entity that has no title also counts as a title, unless another such entity has the
+    same name. In a graph without names, the id is the main name.
+    """
     titled = set(knowledge.titles.values())
-    own = [
+    titles_from_names = [
         (normal_title(names[0]), entity) for entity, names in knowledge.names.items() if entity not in titled
     ]
-    claims = Counter(title for title, _ in own)
-    titles = {title: entity for title, entity in own if claims[title] == 1} | knowledge.titles
-    return {old: titles[new] for old, new in knowledge.redirects.items() if new in titles} | titles
+    title_counts = Counter(title for title, _ in titles_from_names)
+    titles = {
+        title: entity for title, entity in titles_from_names if title_counts[title] == 1
+    } | knowledge.titles
+    return {
+        redirect: titles[target] for redirect, target in knowledge.redirects.items() if target in titles
+    } | titles
 
 
 def gather_evidence(knowledge: Knowledge, titles: Titles, sample: Sequence[Page]) -> Evidence:
     evidence, usage = _gather(knowledge, titles, sample)
     # A glossary may capitalise its entries (`Headache`) where text does not. Such capitals mean nothing.
-    seen = [i for i in np.flatnonzero(usage.fitting + usage.lower) if _is_sentence_case(evidence.names[i])]
+    seen = [
+        index
+        for index in np.flatnonzero(usage.fitting + usage.lower)
+        if _is_sentence_case(evidence.names[index])
+    ]
     if np.count_nonzero(usage.lower[seen]) > max(2, len(seen) / 2):
         names = {
-            entity: [name.lower() if _is_sentence_case(name) else name for name in own]
-            for entity, own in knowledge.names.items()
+            entity: [name.lower() if _is_sentence_case(name) else name for name in entity_names]
+            for entity, entity_names in knowledge.names.items()
         }
         evidence, _ = _gather(replace(knowledge, given_names=names), titles, sample)
     return evidence
@@ -117,15 +132,22 @@ def _is_sentence_case(name: str) -> bool:
 
 
 def _is_lower_case(name: str) -> bool:
-    """`str.islower` passes over letters that have no case, and so takes `β细胞` for a lower-case word."""
+    """Whether all letters are lower case. `str.islower` ignores Chinese, so it would accept `β细胞`."""
     return name.islower() and (
         name.isascii() or all(letter.islower() for letter in filter(str.isalpha, name))
     )
 
 
 def _may_be_capitalised_word(name: str) -> bool:
-    """`Time` may be `time` at the start of a sentence. No sentence turns `ct` into `CT`."""
+    """Whether the name could be an ordinary word that starts a sentence.
+
+    `Time` could be the word `time`. `CT` could not be `ct`, because a sentence capitalises only one letter.
+    """
     return name != name.lower() and not name.isupper() and not has_chinese(name)
+
+
+def _is_date_or_number(name: str) -> bool:
+    return name in _CALENDAR or not any(map(str.isalpha, name)) or bool(_CHINESE_DATE.fullmatch(name))
 
 
 def _gather(knowledge: Knowledge, titles: Titles, sample: Sequence[Page]) -> tuple[Evidence, Usage]:
@@ -157,67 +179,69 @@ def _gather(knowledge: Knowledge, titles: Titles, sample: Sequence[Page]) -> tup
     degrees = np.zeros(len(knowledge.entities))
     if knowledge.graph:
         degrees[: len(knowledge.graph.entities)] = np.diff(knowledge.graph.adjacency.indptr)
-    standing = claim * np.sqrt(1 + degrees[entity])
-    share = standing / np.maximum(np.bincount(name, standing)[name], 1e-9)
+    prior_weight = claim * np.sqrt(1 + degrees[entity])
+    prior_share = prior_weight / np.maximum(np.bincount(name, prior_weight)[name], 1e-9)
     usage = Usage.count(names, sample)
-    of_pair = {
-        "prior": np.log((links + share) / (all_links[name] + 1)),
+    pair_features = {
+        "prior": np.log((links + prior_share) / (all_links[name] + 1)),
         "alias": (claim < MAIN) / (1 + links),
         "qualified": (claim == UNQUALIFIED) * usage.frequency[name] / (1 + links),
         "degree": np.log1p(degrees[entity] / 100),
     }
-    terms = sum(_is_lower_case(own[0]) for own in knowledge.names.values()) / max(len(knowledge.names), 1)
-    return Evidence(names, name, entity, _of_names(names, usage, terms), of_pair), usage
+    lower_case_names = sum(_is_lower_case(entity_names[0]) for entity_names in knowledge.names.values())
+    lower_case_share = lower_case_names / max(len(knowledge.names), 1)
+    return Evidence(names, name, entity, _name_features(names, usage, lower_case_share), pair_features), usage
 
 
 def _claims(
     knowledge: Knowledge, titles: Titles, anchors: Counter[tuple[str, str | None]]
 ) -> Iterator[tuple[str, str, float, int]]:
-    """(name, entity, claim, hyperlinks)"""
-    for entity, own in knowledge.names.items():
-        for place, name in enumerate(own):
-            yield name, entity, ALIAS if place else MAIN, 0
+    """Yield a name, an entity that it may mean, the claim, and the number of hyperlinks that show it."""
+    for entity, entity_names in knowledge.names.items():
+        for position, name in enumerate(entity_names):
+            yield name, entity, ALIAS if position else MAIN, 0
             if name.endswith((")", "）")):
                 yield _QUALIFIER.sub("", name), entity, UNQUALIFIED, 0
     for title in (*knowledge.titles, *knowledge.redirects):
         if title in titles and title.lower() not in map(str.lower, knowledge.names.get(titles[title], ())):
-            yield (
-                _QUALIFIER.sub("", title),
-                titles[title],
-                UNQUALIFIED if _QUALIFIER.search(title) else ALIAS,
-                0,
-            )
+            claim = UNQUALIFIED if _QUALIFIER.search(title) else ALIAS
+            yield _QUALIFIER.sub("", title), titles[title], claim, 0
     yield from ((text, target, ANCHOR, count) for (text, target), count in anchors.items() if target)
 
 
-def _of_names(names: list[str], usage: Usage, terms: float) -> dict[str, Floats]:
-    """`terms` is the share of lower-case names in the list: in a glossary, those are no everyday words."""
+def _name_features(names: list[str], usage: Usage, lower_case_share: float) -> dict[str, Floats]:
+    """The features that depend only on the name, under the names of their fields in `Weights`.
+
+    `lower_case_share` is the share of entities whose main name is in lower case. A high share shows a
+    glossary, and in a glossary lower case does not suggest an everyday word.
+    """
 
     def flags(test: Callable[[str], object]) -> Floats:
         return np.fromiter(map(bool, map(test, names)), float, len(names))
 
-    lower = flags(_is_lower_case)
-    several = flags(lambda name: " " in name)
+    lower_case = flags(_is_lower_case)
+    several_words = flags(lambda name: " " in name)
     sizes = np.fromiter(map(len, names), np.int64, len(names))
-    encyclopedic = max(0.0, 1 - 4 * terms)
+    encyclopedic = max(0.0, 1 - 4 * lower_case_share)
     link_rate = (usage.linked_pages + USUAL_LINK_RATE * 2) / (usage.pages + 2) / USUAL_LINK_RATE
     counts = np.zeros(len(names))
     if chinese := [index for index in np.flatnonzero(sizes <= 4).tolist() if not names[index].isascii()]:
-        count = Jieba().everyday_count
-        counts[chinese] = [count(to_text(fold(to_codes(names[index])))) for index in chinese]
-    return {
-        "several_words": several,
-        "short": flags(str.isascii) * (sizes <= 3),
-        "date": flags(
-            lambda name: name in _CALENDAR or not any(map(str.isalpha, name)) or _CHINESE_DATE.fullmatch(name)
-        ),
-        "lower_case": lower * encyclopedic,
-        "everyday": lower * usage.frequency * encyclopedic,
-        "usually_lower": flags(_may_be_capitalised_word)
-        * (1 - several)
+        everyday_count = Jieba().everyday_count
+        counts[chinese] = [everyday_count(to_text(fold(to_codes(names[index])))) for index in chinese]
+    usually_lower = (
+        flags(_may_be_capitalised_word)
+        * (1 - several_words)
         * usage.lower
-        / (usage.lower + usage.fitting + 2),
-        "usually_nested": (1 - several) * usage.nested / (usage.fitting + 5),
+        / (usage.lower + usage.fitting + 2)
+    )
+    return {
+        "several_words": several_words,
+        "short": flags(str.isascii) * (sizes <= 3),
+        "date": flags(_is_date_or_number),
+        "lower_case": lower_case * encyclopedic,
+        "everyday": lower_case * usage.frequency * encyclopedic,
+        "usually_lower": usually_lower,
+        "usually_nested": (1 - several_words) * usage.nested / (usage.fitting + 5),
         "link_rate": np.log(link_rate),
         "one_character": (sizes == 1) * 1.0,
         "everyday_chinese": np.log(np.maximum(counts / EVERYDAY_COUNT, 1)),

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from kg.linking.contract import Anchor, Knowledge, Mention, Page
 from kg.linking.lexicon import HOPELESS, Lexicon, gather_evidence, page_titles
-from kg.linking.reading import Link, Reader, Spot
-from kg.linking.spotting import Batch, Spotter
+from kg.linking.reading import Disambiguator, IndexedLink, Spot
+from kg.linking.spotting import Spotter, TextBatch
 from kg.linking.usage import batches
 from kg.linking.weights import Weights
 from kg.manifest import read_manifest, reading, write_manifest
@@ -50,8 +50,11 @@ class EvidenceLinker:
         titles = page_titles(knowledge)
         weights = weights or Weights()
         lexicon = gather_evidence(knowledge, titles, sample).weigh(weights)
-        adjacency = knowledge.graph.adjacency if knowledge.graph else None
-        edges = (np.zeros(1, np.int32),) * 2 if adjacency is None else (adjacency.indptr, adjacency.indices)
+        if knowledge.graph:
+            adjacency = knowledge.graph.adjacency
+            edges = (adjacency.indptr, adjacency.indices)
+        else:
+            edges = (np.zeros(1, np.int32), np.zeros(1, np.int32))
         return cls(knowledge.entities, lexicon, titles, edges, weights)
 
     def link(self, pages: Sequence[Page | str]) -> list[list[Mention]]:
@@ -76,7 +79,9 @@ class EvidenceLinker:
             weights = Weights(**read_manifest(folder / "weights.json", VERSION))
         with reading(folder / "strings.json"):
             strings = json.loads((folder / "strings.json").read_bytes())
-            entities, names, titles = (strings[key] for key in ("entities", "names", "titles"))
+            entities = strings["entities"]
+            names = strings["names"]
+            titles = strings["titles"]
         with reading(folder / "arrays.safetensors"):
             arrays: dict[str, Any] = safetensors.numpy.load_file(folder / "arrays.safetensors")
             edges = arrays.pop("edge_bounds"), arrays.pop("edges")
@@ -95,68 +100,88 @@ class EvidenceLinker:
         return {entity: index for index, entity in enumerate(self.entities)}
 
     @cached_property
-    def _reader(self) -> Reader:
+    def _disambiguator(self) -> Disambiguator:
         bounds, indices = self.edges
 
         @lru_cache(maxsize=50_000)
         def neighbours(entity: int) -> frozenset[int]:
-            return frozenset(
-                indices[bounds[entity] : bounds[entity + 1]].tolist() if entity + 1 < len(bounds) else ()
-            )
+            if entity + 1 >= len(bounds):  # The entity has a name, but is not in the graph.
+                return frozenset()
+            return frozenset(indices[bounds[entity] : bounds[entity + 1]].tolist())
 
-        return Reader(self.weights, neighbours)
+        return Disambiguator(self.weights, neighbours)
 
     def _link(self, texts: list[str], anchors: list[Sequence[Anchor]]) -> list[list[Mention]]:
-        batch = Batch(texts)
+        batch = TextBatch(texts)
         spots = self._spots(batch)
         bounds = np.searchsorted([spot.start for spot in spots], batch.starts).tolist()
         linked: list[list[Mention]] = []
         pages = zip(texts, anchors, batch.starts.tolist(), pairwise(bounds), strict=False)
-        for text, own, at, (first, end) in pages:
-            candidates = spots[first:end]
-            fixed = self._resolve(own, at)
-            if own:  # An author's link outranks a guess, even when its page is not in the graph.
+        for text, page_anchors, offset, (first_spot, end_spot) in pages:
+            candidates = spots[first_spot:end_spot]
+            hyperlinks = self._resolve_hyperlinks(page_anchors, offset)
+            if page_anchors:
+                # An author's hyperlink replaces any guess, even when its target is not in the graph.
                 taken = bytearray(len(text))
-                for start, stop, _ in own:
-                    taken[start:stop] = b"\1" * (stop - start)
+                for start, end, _ in page_anchors:
+                    taken[start:end] = b"\1" * (end - start)
                 for spot in candidates:
-                    if taken.find(1, spot.start - at, spot.end - at) >= 0:
+                    if taken.find(1, spot.start - offset, spot.end - offset) >= 0:
                         spot.odds = {}
-                        spot.free = False
-            links = self._reader.read(batch.text, candidates, fixed)
+                        spot.is_whole_name = False
+            links = self._disambiguator.choose_links(batch.text, candidates, hyperlinks)
             linked.append(
-                [Mention(a - at, b - at, self.entities[e], round(score, 4)) for a, b, e, score in links]
+                [
+                    Mention(start - offset, end - offset, self.entities[entity], round(score, 4))
+                    for start, end, entity, score in links
+                ]
             )
         return linked
 
-    def _resolve(self, anchors: Sequence[Anchor], at: int) -> list[Link]:
-        found = (
+    def _resolve_hyperlinks(self, anchors: Sequence[Anchor], offset: int) -> list[IndexedLink]:
+        """The hyperlinks that point to a known entity. `offset` is where their page starts in the batch."""
+        targets = (
             (start, end, self.titles.get(normal_title(title))) for start, end, title in anchors if start < end
         )
-        return [(at + start, at + end, self._index[entity], 1.0) for start, end, entity in found if entity]
+        return [
+            (offset + start, offset + end, self._index[entity], 1.0)
+            for start, end, entity in targets
+            if entity
+        ]
 
-    def _spots(self, batch: Batch) -> list[Spot]:
-        """The spotted names with their odds in place, and the runs of capitalised words, in reading order."""
-        found = self._spotter(batch)
+    def _spots(self, batch: TextBatch) -> list[Spot]:
+        """The spotted names and the runs of capitalised words, in reading order.
+
+        The odds of each candidate include the evidence from the words around the name.
+        """
+        occurrences = self._spotter(batch)
         weights = self.weights
         lexicon = self.lexicon
-        context = weights.nested * found.nested + weights.nested_by_particle * found.nested_by_particle
-        context += weights.other_case * found.other_case
-        usable = found.fits_case
-        first = lexicon.bounds[found.name[usable]]
-        stop = lexicon.bounds[found.name[usable] + 1]
-        sizes = stop - first
-        rows = np.repeat(stop - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
-        start, end, shift = (np.repeat(values[usable], sizes) for values in (found.start, found.end, context))
-        odds = lexicon.odds[rows] + shift
-        columns = (column[odds > HOPELESS].tolist() for column in (start, end, lexicon.entities[rows], odds))
+        context = weights.nested * occurrences.nested
+        context = context + weights.nested_by_particle * occurrences.nested_by_particle
+        context += weights.other_case * occurrences.other_case
+        usable = occurrences.fits_case
+        first_candidate = lexicon.bounds[occurrences.name[usable]]
+        end_candidate = lexicon.bounds[occurrences.name[usable] + 1]
+        candidate_counts = end_candidate - first_candidate
+        # The lexicon's rows for the candidates of each occurrence, one occurrence after another.
+        row_offsets = np.repeat(end_candidate - np.cumsum(candidate_counts), candidate_counts)
+        rows = row_offsets + np.arange(candidate_counts.sum())
+        starts = np.repeat(occurrences.start[usable], candidate_counts)
+        ends = np.repeat(occurrences.end[usable], candidate_counts)
+        context_odds = np.repeat(context[usable], candidate_counts)
+        odds = lexicon.odds[rows] + context_odds
+        kept = odds > HOPELESS
+        columns = (column[kept].tolist() for column in (starts, ends, lexicon.entities[rows], odds))
 
-        # One number orders the spots by start, and then longest first.
-        whole = [*batch.proper.tolist(), *batch.surnames(start, end)]
-        spots = {(begin << 32) - finish: Spot(begin, finish, {}, True) for begin, finish in whole}
-        for begin, finish, entity, own in zip(*columns, strict=True):
-            if (spot := spots.get(key := (begin << 32) - finish)) is None:
-                spots[key] = Spot(begin, finish, {entity: own})
-            elif own > spot.odds.get(entity, HOPELESS):
-                spot.odds[entity] = own
+        # The key of a spot is one number, which sorts by start and then longest first.
+        whole_names = [*batch.capitalised_runs.tolist(), *batch.surnames(starts, ends)]
+        spots = {(start << 32) - end: Spot(start, end, {}, is_whole_name=True) for start, end in whole_names}
+        for start, end, entity, log_odds in zip(*columns, strict=True):
+            key = (start << 32) - end
+            spot = spots.get(key)
+            if spot is None:
+                spots[key] = Spot(start, end, {entity: log_odds})
+            elif log_odds > spot.odds.get(entity, HOPELESS):
+                spot.odds[entity] = log_odds
         return [spots[key] for key in sorted(spots)]

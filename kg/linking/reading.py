@@ -1,4 +1,4 @@
-"""Linking one document: each spotted name's candidates, weighed by the rest of the document."""
+"""Disambiguation: choosing the entity of each spotted name, with evidence from the rest of its document."""
 
 import math
 import re
@@ -8,97 +8,117 @@ from dataclasses import dataclass
 from kg.linking.spotting import last_name
 from kg.linking.weights import Weights
 
-Link = tuple[int, int, int, float]
+IndexedLink = tuple[int, int, int, float]
 """Start, end, entity index and score."""
+
+_CERTAIN_SCORE = 0.6
+"""An entity that scores above this in the first pass supports its neighbours in the second pass."""
 
 _ACRONYM = re.compile(r" ?[(（]([A-Z]{2,10})[)）]")
 
 
 @dataclass(slots=True)
 class Spot:
+    """A span of text that may be a mention, with its candidate entities."""
+
     start: int
     end: int
     odds: dict[int, float]
     """Each candidate's log odds against no link."""
-    free: bool = False
-    """A run of capitalised words that is whole, and so may be a short form or introduce one."""
+    is_whole_name: bool = False
+    """The span is a whole run of capitalised words, so it may be a short form or introduce one."""
 
 
-class Reader:
-    """Reads a document twice: once to find its sure entities, and again with those vouching for others."""
+class Disambiguator:
+    """Chooses the links of a document in two passes.
+
+    The first pass finds the entities that are nearly certain. In the second pass, those entities raise the
+    odds of their neighbours in the graph.
+    """
 
     def __init__(self, weights: Weights, neighbours: Callable[[int], frozenset[int]]) -> None:
         self._weights = weights
         self._neighbours = neighbours
 
-    def read(self, text: str, spots: list[Spot], fixed: list[Link]) -> list[Link]:
-        """`spots` are sorted by start, longest first. `fixed` are the hyperlinks that resolve."""
-        sure = {entity for _, _, entity, _ in fixed}
-        reach = 0
+    def choose_links(self, text: str, spots: list[Spot], hyperlinks: list[IndexedLink]) -> list[IndexedLink]:
+        """Return the links of one document.
+
+        `spots` must be sorted by start, and then longest first. `hyperlinks` are the document's hyperlinks
+        that point to a known entity. They are not weighed against other candidates.
+        """
+        certain_entities = {entity for _, _, entity, _ in hyperlinks}
+        covered_until = 0
         for spot in spots:
-            if spot.odds and spot.start >= reach and (best := _best(spot.odds))[1] > 0.6:
-                sure.add(best[0])
-                reach = spot.end
+            if spot.odds and spot.start >= covered_until:
+                entity, score = _best_candidate(spot.odds)
+                if score > _CERTAIN_SCORE:
+                    certain_entities.add(entity)
+                    covered_until = spot.end
         support = {
-            entity: self._weights.neighbours * math.log1p(len(self._neighbours(entity) & sure))
+            entity: self._weights.neighbours * math.log1p(len(self._neighbours(entity) & certain_entities))
             for entity in {entity for spot in spots for entity in spot.odds}
         }
-        spots = sorted(
-            [*(Spot(a, b, {entity: math.inf}) for a, b, entity, _ in fixed), *spots], key=lambda s: s.start
-        )
+        hyperlink_spots = [Spot(start, end, {entity: math.inf}) for start, end, entity, _ in hyperlinks]
+        spots = sorted([*hyperlink_spots, *spots], key=lambda spot: spot.start)
         return self._decide(text, spots, support)
 
-    def _decide(self, text: str, spots: list[Spot], support: dict[int, float]) -> list[Link]:
+    def _decide(self, text: str, spots: list[Spot], support: dict[int, float]) -> list[IndexedLink]:
         weights = self._weights
-        links: list[Link] = []
-        seen: dict[int, str] = {}
-        short_forms: dict[str, int | None] = {}  # None: the full name is not in the graph.
-        reach = 0
+        links: list[IndexedLink] = []
+        longest_mention: dict[int, str] = {}  # The longest text that has been linked to each entity.
+        # The entity that each short form stands for, or None if the full name is not in the graph.
+        short_forms: dict[str, int | None] = {}
+        covered_until = 0
         for spot in spots:
-            if spot.start < reach:
+            if spot.start < covered_until:
                 continue
             words = text[spot.start : spot.end]
-            odds = {
-                entity: own + support.get(entity, 0) + weights.seen * (len(seen.get(entity, "")) > len(words))
-                for entity, own in spot.odds.items()
-            }
-            # `the River` is no surname.
+            odds = {}
+            for entity, log_odds in spot.odds.items():
+                follows_longer_name = len(longest_mention.get(entity, "")) > len(words)
+                repeat_bonus = weights.seen if follows_longer_name else 0.0
+                odds[entity] = log_odds + support.get(entity, 0) + repeat_bonus
+            # A word after `the`, as in `the River`, is not a surname. It may still be an acronym.
             if (
-                spot.free
+                spot.is_whole_name
                 and words in short_forms
                 and (words.isupper() or not text.endswith(("the ", "The "), 0, spot.start))
             ):
-                odds = {entity: own + weights.shadowed for entity, own in odds.items()}
-                if (full := short_forms[words]) is not None:
-                    odds[full] = max(odds.get(full, -math.inf) - weights.shadowed, weights.short_form)
-            entity, score = _best(odds) if odds else (0, 0.0)
+                odds = {entity: log_odds + weights.shadowed for entity, log_odds in odds.items()}
+                if (referent := short_forms[words]) is not None:
+                    odds[referent] = max(odds.get(referent, -math.inf) - weights.shadowed, weights.short_form)
+            entity, score = _best_candidate(odds) if odds else (0, 0.0)
             linked = score >= weights.threshold
-            if not linked and len(odds) > 1 and _share(odds, odds) >= weights.threshold:
-                # The name is a mention, though its entity is in doubt. So no part of it is linked.
-                reach = spot.end
-                linked = _share(odds, self._alike(entity, odds)) >= weights.threshold
+            if not linked and len(odds) > 1 and _probability(odds, odds) >= weights.threshold:
+                # The name is a mention, but its entity is uncertain. No shorter name inside it is linked.
+                covered_until = spot.end
+                linked = _probability(odds, self._equivalent_candidates(entity, odds)) >= weights.threshold
             if linked:
                 links.append((spot.start, spot.end, entity, score))
-                seen[entity] = max(seen.get(entity, ""), words, key=len)
-                reach = spot.end
+                longest_mention[entity] = max(longest_mention.get(entity, ""), words, key=len)
+                covered_until = spot.end
                 if (acronym := _ACRONYM.match(text, spot.end)) and _abbreviates(acronym[1], words):
                     short_forms[acronym[1]] = entity
-            if (linked or spot.free) and (last := last_name(words)):
-                earlier = short_forms.get(last)
-                same = earlier is not None and seen[earlier].startswith(words.split()[0])
-                short_forms[last] = entity if linked else earlier if same else None
+            if (linked or spot.is_whole_name) and (surname := last_name(words)):
+                earlier = short_forms.get(surname)
+                if linked:
+                    short_forms[surname] = entity
+                elif earlier is None or not longest_mention[earlier].startswith(words.split()[0]):
+                    # The surname now stands for another person, who is not in the graph.
+                    short_forms[surname] = None
         return links
 
-    def _alike(self, entity: int, odds: dict[int, float]) -> list[int]:
-        """The candidates that are as good as this one: those with the same odds, and its graph neighbours.
+    def _equivalent_candidates(self, entity: int, odds: dict[int, float]) -> list[int]:
+        """The candidates that are as good as `entity`: those with equal odds, and its graph neighbours.
 
-        A code list gives one name to a class and to its only member. Either id is then right.
+        For example, a list of codes may give the same name to a class and to its only member. Either id is
+        then a correct link.
         """
         neighbours = self._neighbours(entity)
         return [other for other in odds if other in neighbours or math.isclose(odds[other], odds[entity])]
 
 
-def _best(odds: dict[int, float]) -> tuple[int, float]:
+def _best_candidate(odds: dict[int, float]) -> tuple[int, float]:
     """The likeliest candidate, and its share of a softmax over the candidates and no link."""
     entity = max(odds, key=odds.__getitem__) if len(odds) > 1 else next(iter(odds))
     if odds[entity] == math.inf:
@@ -106,14 +126,19 @@ def _best(odds: dict[int, float]) -> tuple[int, float]:
     return entity, math.exp(odds[entity]) / (1 + sum(map(math.exp, odds.values())))
 
 
-def _share(odds: dict[int, float], entities: Iterable[int]) -> float:
-    """The share of some of the candidates in that softmax."""
+def _probability(odds: dict[int, float], entities: Iterable[int]) -> float:
+    """The total probability of `entities`, in a softmax over all the candidates and no link."""
     return sum(math.exp(odds[entity]) for entity in entities) / (1 + sum(map(math.exp, odds.values())))
 
 
 def _abbreviates(acronym: str, name: str) -> bool:
-    """`WHO` does after `World Health Organization`, and `USA` does not after an athlete's name."""
-    letters = iter(name.upper())
-    return name.upper().removeprefix("THE ").startswith(acronym[0]) and all(
-        letter in letters for letter in acronym
-    )
+    """Whether `acronym` is made of the letters of `name`, in order and from its first letter.
+
+    `WHO` abbreviates `World Health Organization`. `USA` after an athlete's name does not abbreviate it.
+    """
+    upper_name = name.upper()
+    if not upper_name.removeprefix("THE ").startswith(acronym[0]):
+        return False
+    # Each `in` consumes the iterator up to its match, so the letters must come in order.
+    remaining_letters = iter(upper_name)
+    return all(letter in remaining_letters for letter in acronym)

@@ -6,14 +6,14 @@ from typing import Any
 
 from kg.linking.contract import Mention
 
-Link = tuple[int, int, str]
+GoldLink = tuple[int, int, str]
 
 
 @dataclass(frozen=True)
 class Gold:
-    required: frozenset[Link]
-    allowed: frozenset[Link]
-    """Nested and optional links: neither wrong to give, nor to leave out."""
+    required: frozenset[GoldLink]
+    allowed: frozenset[GoldLink]
+    """The required links, and the nested and optional ones, which a linker may give or leave out."""
     window: tuple[float, float]
     """The characters that were labelled."""
 
@@ -21,7 +21,9 @@ class Gold:
     def from_record(cls, record: Mapping[str, Any]) -> "Gold":
         """From `mentions` as `link --json` prints them, or from `labels` in ELEVANT's benchmark format."""
         if "mentions" in record:
-            links = frozenset((m["start"], m["end"], m["entity"]) for m in record["mentions"])
+            links = frozenset(
+                (mention["start"], mention["end"], mention["entity"]) for mention in record["mentions"]
+            )
             return cls(links, links, (0, float("inf")))
         labels = [((*label["span"], label["entity_id"]), label) for label in record["labels"]]
         required = (
@@ -32,8 +34,15 @@ class Gold:
 
 
 def score(pages: Iterable[tuple[Sequence[Mention], Gold]], known: Container[str]) -> dict[str, float]:
-    """A mention is right if its span and id are gold. Recall counts required links to `known` entities."""
-    predicted = right = required = found = 0
+    """Compute precision, recall and F1.
+
+    A mention is correct if its span and its id equal those of a gold link. Recall counts only the required
+    links to `known` entities.
+    """
+    predicted = 0
+    correct = 0
+    required = 0
+    recalled = 0
     for mentions, gold in pages:
         links = {
             mention[:3]
@@ -41,11 +50,11 @@ def score(pages: Iterable[tuple[Sequence[Mention], Gold]], known: Container[str]
             if gold.window[0] <= mention.start and mention.end <= gold.window[1]
         }
         wanted = {link for link in gold.required if link[2] in known}
-        predicted = predicted + len(links)
-        right = right + len(links & gold.allowed)
-        required = required + len(wanted)
-        found = found + len(links & wanted)
-    precision = right / max(predicted, 1)
-    recall = found / max(required, 1)
-    f1 = 2 * precision * recall / (precision + recall) if right else 0.0
+        predicted += len(links)
+        correct += len(links & gold.allowed)
+        required += len(wanted)
+        recalled += len(links & wanted)
+    precision = correct / max(predicted, 1)
+    recall = recalled / max(required, 1)
+    f1 = 2 * precision * recall / (precision + recall) if correct else 0.0
     return {"precision": precision, "recall": recall, "f1": f1, "predicted": predicted, "gold": required}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True, kw_only=True)
 class Weights:
     bias: float = 1.0
-    # The name, and the entity's claim to it.
+    # Evidence from the name, and from how strongly the name points to the entity.
     prior: float = 1.0
     alias: float = -1.0
     qualified: float = -2.5
@@ -24,14 +24,14 @@ class Weights:
     link_rate: float = 0.5
     one_character: float = -4.0
     everyday_chinese: float = -1.5
-    # Its place in the text.
+    # Evidence from the text around the name.
     nested: float = -5.0
     nested_by_particle: float = -2.0
     other_case: float = -1.0
     shadowed: float = -3.0
-    # The rest of the document.
+    # Evidence from the rest of the document.
     neighbours: float = 1.5
     seen: float = 2.0
     short_form: float = 2.0
     threshold: float = 0.45
-    """The least score of a mention. Under a half, so that one of two equal candidates can win."""
+    """The lowest score of a mention. It is under 0.5, so that one of two equal candidates can win."""

@@ -41,7 +41,7 @@ _OTHER_WORDS = {
 }
 _ANY_WORD = "|".join([*_ID_WORDS, *_NAME_WORDS, *_OTHER_WORDS.values()])
 _NAME_ALONE = f"{_NAME_WORDS[0]}|{_NAME_WORDS[2]}|{_NAME_WORDS[3]}"
-"""One of these words shows a header. Any other word needs a second one beside it."""
+"""One of these words is enough to show that a row is a header. Any other known word needs a second one."""
 
 _COUNT = re.compile(r"\d[\d.,]*([eE][+-]?\d+)?")
 _WIKIDATA_ID = re.compile(r"[QP]\d+")
@@ -52,7 +52,10 @@ _UMLS_ROLES = ["id", *["other"] * 13, "name", *["other"] * 3]
 
 
 class UnclearColumnsError(Exception):
-    """No reading fits the columns, or several do. `number` is that of the row which shows it, if any."""
+    """No assignment of roles fits the columns, or several do.
+
+    `number` is the number of the row that shows the problem, if there is such a row.
+    """
 
     def __init__(self, reason: str, number: int | None = None) -> None:
         super().__init__(reason)
@@ -62,31 +65,39 @@ class UnclearColumnsError(Exception):
 def is_header(cells: Cells, below: Sequence[Cells], path: Path) -> bool:
     if len(cells) == 1:
         return _is_lone_header(cells[0], below, path)
-    known = _matching(cells, _ANY_WORD)
+    known = _matching_columns(cells, _ANY_WORD)
     with_digits = [
         column
         for column, cell in enumerate(cells)
         if column not in known and re.search(r"\d", cell) and not cell.startswith("Unnamed")
     ]
-    if 0 in with_digits or len({_plain(cell) for cell in cells}) == 1:
+    if 0 in with_digits or len({_normal_heading(cell) for cell in cells}) == 1:
         return False  # These are rows of data: `Q35120, entity` and `term, term`.
     if len(known) > 1:
         return True
-    is_over_ids = _matching(cells, "|".join(_ID_WORDS)) == [0] and _are_ids([row[0] for row in below if row])
-    return not with_digits and bool(_matching(cells, _NAME_ALONE) or is_over_ids)
+    is_over_ids = _matching_columns(cells, "|".join(_ID_WORDS)) == [0] and _are_ids(
+        [row[0] for row in below if row]
+    )
+    return not with_digits and bool(_matching_columns(cells, _NAME_ALONE) or is_over_ids)
 
 
 def _is_lone_header(cell: str, below: Sequence[Cells], path: Path) -> bool:
-    """`Name` heads a list. `Word` may be one of its names, as it is above `Excel` and `Outlook`."""
-    if _matching([cell], _PLAIN_NAME):
+    """Whether the first row of a one-column file is a header.
+
+    `Name` always is a header. `Word` may be a name in the list, as it is above `Excel` and `Outlook`.
+    """
+    if _matching_columns([cell], _PLAIN_NAME):
         return True
     is_like_the_rest = cell.istitle() and all(row[0][:1].isupper() for row in below if any(row))
     is_table_file = format_suffix(path) not in ("", ".txt")
-    return is_table_file and not is_like_the_rest and bool(_matching([cell], _NAME_ALONE))
+    return is_table_file and not is_like_the_rest and bool(_matching_columns([cell], _NAME_ALONE))
 
 
 def is_table(rows: Sequence[Cells]) -> bool:
-    """Names hold commas (`Boston, MA`), so lines are columns only if nearly all have an id or a count."""
+    """Whether lines that were split at a delimiter really have columns.
+
+    A name may hold a comma (`Boston, MA`). So over 90% of the rows must have an id, or a count or a tag.
+    """
     keyed = [
         cells
         for cells in rows
@@ -99,10 +110,10 @@ def header_roles(header: Cells, sample: Sequence[Cells]) -> list[str]:
     """Each column's role, by the words of the header."""
     roles = ["other"] * len(header)
     for role, words in _OTHER_WORDS.items():
-        for column in _matching(header, words):
+        for column in _matching_columns(header, words):
             roles[column] = role
-    ids = _best(header, _ID_WORDS)
-    names = _best(header, _NAME_WORDS)
+    ids = _best_matching(header, _ID_WORDS)
+    names = _best_matching(header, _NAME_WORDS)
     if len(ids) > 1:
         raise UnclearColumnsError(f"both '{header[ids[0]]}' and '{header[ids[1]]}' could be the id.")
     if not names and len(header) == len(ids) + 1:
@@ -110,8 +121,12 @@ def header_roles(header: Cells, sample: Sequence[Cells]) -> list[str]:
     if not names and not (ids and "alias" in roles):
         raise UnclearColumnsError("the header does not say which column is the name.")
     if not ids:
-        ids = [column for column in _matching(header, "entity|实体") if column not in names][:1]
-        if ids and _matching(header, "labels?") == names and not _are_ids([row[ids[0]] for row in sample]):
+        ids = [column for column in _matching_columns(header, "entity|实体") if column not in names][:1]
+        if (
+            ids
+            and _matching_columns(header, "labels?") == names
+            and not _are_ids([row[ids[0]] for row in sample])
+        ):
             raise UnclearColumnsError("a label may be an entity's name, or its type.")
     for column in names:
         roles[column] = "name"
@@ -122,26 +137,28 @@ def header_roles(header: Cells, sample: Sequence[Cells]) -> list[str]:
 
 def infer_roles(rows: Sequence[Row]) -> list[str]:
     """Each column's role in a table with no header. The form must fit every row."""
-    wide = [row for row in rows if len(row.cells) > 1]
-    if not wide:
+    wide_rows = [row for row in rows if len(row.cells) > 1]
+    if not wide_rows:
         return ["name"]
-    cells = [row.cells for row in wide]
+    cells = [row.cells for row in wide_rows]
     width = max(map(len, cells))
-    if all(15 <= len(own) <= len(_UMLS_ROLES) and _UMLS_ID.fullmatch(own[0]) for own in cells):
+    if all(
+        15 <= len(row_cells) <= len(_UMLS_ROLES) and _UMLS_ID.fullmatch(row_cells[0]) for row_cells in cells
+    ):
         return _UMLS_ROLES
     if _are_tagged(cells):
         return ["name", *["other"] * (width - 1)]
     if _are_counts(cells):
-        # Counts are not used, so a smudged one such as "3?" does no harm.
-        misfits = [row for row in wide if len(row.cells) > 2 or not row.cells[1][0].isdigit()]
+        # The counts are not used, so a damaged count such as "3?" is accepted.
+        misfits = [row for row in wide_rows if len(row.cells) > 2 or not row.cells[1][0].isdigit()]
         _require_none(misfits, "name<TAB>count")
         return ["name", "count"]
-    has_ids = _are_ids([own[0] for own in cells])
+    has_ids = _are_ids([row_cells[0] for row_cells in cells])
     nameless_id = _ID if has_ids else _WIKIDATA_ID
     misfits = [row for row in rows if len(row.cells) == 1 and not nameless_id.fullmatch(row.cells[0])]
     _require_none(misfits, "id<TAB>name")
     if width == 2 and not has_ids:
-        _require_names([own[1] for own in cells])
+        _require_names([row_cells[1] for row_cells in cells])
     return ["id", "name", "alias"][:width]
 
 
@@ -181,14 +198,17 @@ def _are_ids(cells: Sequence[str]) -> bool:
     return bool(cells) and all(_ID.fullmatch(cell) or _COUNT.fullmatch(cell) for cell in cells)
 
 
-def _best(header: Cells, ranked_words: Sequence[str]) -> list[int]:
-    """The columns that have the best of the words."""
-    return next(filter(None, (_matching(header, words) for words in ranked_words)), [])
+def _best_matching(header: Cells, ranked_words: Sequence[str]) -> list[int]:
+    """The columns that match the earliest pattern in `ranked_words` that any column matches."""
+    for words in ranked_words:
+        if columns := _matching_columns(header, words):
+            return columns
+    return []
 
 
-def _matching(header: Cells, words: str) -> list[int]:
-    return [column for column, cell in enumerate(header) if re.fullmatch(words, _plain(cell))]
+def _matching_columns(header: Cells, words: str) -> list[int]:
+    return [column for column, cell in enumerate(header) if re.fullmatch(words, _normal_heading(cell))]
 
 
-def _plain(cell: str) -> str:
+def _normal_heading(cell: str) -> str:
     return re.sub(r'[\s_."-]', "", cell).lower()

@@ -27,7 +27,7 @@ class LineForm:
     description: str
     pattern: re.Pattern[str]
     roles: tuple[str, ...]
-    """One for each group of the pattern."""
+    """The role of each group of the pattern."""
 
     def cut(self, row: Row) -> Row:
         match = self.pattern.fullmatch(row.cells[0])
@@ -61,19 +61,20 @@ def find_form(table: Table, rows: Sequence[Row], options: TableOptions) -> LineF
         return _ICD_ORDER
     if options.delimiter in SPACE:
         return _IDS if _IDS.fits(lines) else _DICTIONARY
-    # One or two such lines may be names, as `B12 deficiency` is. Padding shows a column.
+    # One or two such lines may be plain names, such as `B12 deficiency`. More lines, or several spaces in
+    # a row, show that the codes are a column.
     if _CODES.fits(lines) and (len(lines) > 2 or any("  " in line for line in lines)):
         return _CODES
     return _DICTIONARY if _is_dictionary(table, rows, options) else None
 
 
 def _is_dictionary(table: Table, rows: Sequence[Row], options: TableOptions) -> bool:
-    spaced = [_DICTIONARY.cut(row).cells for row in rows if " " in row.cells[0]]
-    entries = [(word, rest.split()) for word, rest in spaced if rest]
-    chinese = [fields for word, fields in entries if has_chinese(word)]
-    if any(map(_shows_dictionary, chinese)) and len(entries) >= len(spaced) / 2:
+    lines_with_spaces = [_DICTIONARY.cut(row).cells for row in rows if " " in row.cells[0]]
+    entries = [(word, rest.split()) for word, rest in lines_with_spaces if rest]
+    chinese_entry_fields = [fields for word, fields in entries if has_chinese(word)]
+    if any(map(_shows_dictionary, chinese_entry_fields)) and len(entries) >= len(lines_with_spaces) / 2:
         return True
-    if len(chinese) <= len(rows) / 2:
+    if len(chinese_entry_fields) <= len(rows) / 2:
         return False
     # The lines of `小米 13, 小米 14` end in numbers too, but a dictionary does not repeat its words.
     if len({word for word, _ in entries}) > max(0.9 * len(rows), 1):
@@ -86,6 +87,10 @@ def _is_dictionary(table: Table, rows: Sequence[Row], options: TableOptions) -> 
 
 
 def _shows_dictionary(fields: list[str]) -> bool:
-    """A part of speech shows it, unless that is one letter with no count: `维生素 c` is a name."""
+    """Whether the fields after a word show that the file is a user dictionary.
+
+    A part-of-speech tag shows it. One letter with no count does not, because `维生素 c` is a name.
+    The exception is `n`, the tag of a noun.
+    """
     has_tag = any(map(PART_OF_SPEECH.fullmatch, fields))
     return has_tag and (len(fields) > 1 or len(fields[0]) > 1 or fields == ["n"])

@@ -9,7 +9,7 @@ from kg.errors import InputError
 from kg.table import Row, Table
 
 _SEPARATORS = ("|", "##", "\n", ";", "；", "、", "，")
-"""The first of these that a column holds is its separator. The later ones are then part of the names."""
+"""A column's separator is the first of these that it holds. The later ones are then part of the names."""
 _BY_WORD = {"comma": ",", "semicolon": ";", "pipe": "|"}
 _CHINESE_MARKS = "；、，"
 _LIST = re.compile(r"""\[\s*(["'].*["']\s*)?\]""", re.DOTALL)
@@ -22,11 +22,16 @@ _NUMBERED = re.compile(r".*\d")
 def find_separators(
     table: Table, rows: Sequence[Row], roles: Sequence[str], given: str | None, advice: str
 ) -> dict[int, str]:
-    """The separator of each column that may hold several names. If it is empty, only lists are cut."""
-    aliases = [column for column, role in enumerate(roles) if role == "alias"]
+    """Find the separator of each column that may hold several names in a cell.
+
+    An empty separator means that a cell is split only if it is written as a JSON or Python list.
+    """
+    alias_columns = [column for column, role in enumerate(roles) if role == "alias"]
     if given:
-        names = [column for column, role in enumerate(roles) if role == "name"]
-        return {} if given == "none" else dict.fromkeys(aliases or names, _BY_WORD.get(given, given))
+        if given == "none":
+            return {}
+        name_columns = [column for column, role in enumerate(roles) if role == "name"]
+        return dict.fromkeys(alias_columns or name_columns, _BY_WORD.get(given, given))
     if any(len(row.cells) > len(roles) for row in rows):
         return {}  # Each alias has a cell of its own.
     separators = {}
@@ -45,7 +50,7 @@ def find_separators(
 
 def split(cell: str, separator: str) -> list[str]:
     """The names in a cell, which may also be a list as JSON or Python writes it."""
-    if (listed := _listed(cell)) is not None:
+    if (listed := _parse_list(cell)) is not None:
         names = listed
     elif separator == ",":
         names = _COMMA.split(cell)
@@ -76,7 +81,7 @@ def _separator(table: Table, heading: str, cells: list[str], advice: str) -> str
     return ","
 
 
-def _listed(cell: str) -> list[str] | None:
+def _parse_list(cell: str) -> list[str] | None:
     if not _LIST.fullmatch(cell):
         return None
     for parse in (json.loads, ast.literal_eval):

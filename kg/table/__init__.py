@@ -1,7 +1,8 @@
 """The one reader of tables: TSV, CSV, lines of text, JSON, JSON lines, Parquet and Excel workbooks.
 
-Names, titles, graphs, task files and corpora are all read through `read_table`. It guesses only where one
-reading fits the file. Otherwise it refuses, and names the option that settles the doubt.
+Names, titles, graphs, task files and corpora are all read through `read_table`. It guesses only when exactly
+one interpretation fits the file. Otherwise it refuses the file, and names the option with which the user can
+choose.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +22,7 @@ def read_table(
     expected: Expectation | None = None,
     lines: Iterable[str] | None = None,
 ) -> Table:
-    """Open a table. Its rows are read as they are asked for, and can be gone through once.
+    """Open a table. Its rows are read lazily, and can be iterated only once.
 
     `options` are the user's settings, which always win. `expected` is what the caller knows of such tables.
     A caller that has opened a text file already passes its `lines`, since a pipe cannot be opened twice.

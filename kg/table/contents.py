@@ -1,4 +1,4 @@
-"""A table that has been opened, and what is known of it beforehand."""
+"""An open table, the user's options for it, and what the caller expects of it."""
 
 import json
 import logging
@@ -13,7 +13,7 @@ from kg.errors import InputError
 from kg.files import ENCODING_ADVICE
 
 SAMPLE_ROWS = 1000
-"""So many rows suggest how a table is written. A later row that does not fit that reading is refused."""
+"""The number of rows from which a table's form is guessed. A later row that does not fit is refused."""
 
 log = logging.getLogger("ernie_kit.files")
 
@@ -22,20 +22,20 @@ Cells = list[str]
 
 class Row(NamedTuple):
     number: int
-    """Of the row's first line in a text file, or of the row itself in any other file. It counts from 1."""
+    """In a text file, the number of the row's first line. In other files, that of the row. It starts at 1."""
     cells: Cells
 
 
 @dataclass(frozen=True, kw_only=True)
 class TableOptions:
-    """The user's settings for a file. `None` leaves a matter to the reader."""
+    """The user's settings for a file. A setting that is `None` is detected from the file."""
 
     encoding: str = "utf-8"
     header: bool | None = None
     delimiter: str | None = None
     """One of `kg.table.delimited.DIALECTS`."""
     keep_indent: bool = False
-    """Whether `Table.records` keeps the white space that opens a cell, since offsets count it."""
+    """Whether `Table.records` keeps white space at the start of a cell. Character offsets count it."""
     # The messages name the options with which the user gives these settings.
     encoding_advice: str = ENCODING_ADVICE
     header_option: str = "--header or --no-header"
@@ -53,13 +53,16 @@ class Expectation:
     is_table: Callable[[Sequence[Cells]], bool] = lambda rows: False
     """Whether such lines are columns after all, given a sample of them cut at one delimiter."""
     spaces: bool = False
-    """Whether spaces may part the columns of a file that has no other delimiter."""
+    """Whether spaces may separate the columns of a file that has no other delimiter."""
     needed_columns: Sequence[str] = ()
-    """If a Parquet file has the first of these, only these are loaded. Others may be large, as images are."""
+    """If a Parquet file has the first of these columns, only these columns are loaded.
+
+    The other columns may be large. For example, they may hold images.
+    """
 
 
 class Table:
-    """Call either `rows` or `records`, and only once: both go on reading the open file."""
+    """An open table. Call either `rows` or `records`, and only once, because both consume the file."""
 
     def __init__(
         self, path: Path, form: str, unit: str, columns: list[str], values: Iterable[tuple[int, Any]]
@@ -75,13 +78,13 @@ class Table:
         self.count = 0
         """The rows that have been read so far."""
         remaining = iter(values)
-        self._head = list(islice(remaining, SAMPLE_ROWS))
-        self._values = chain(self._head, remaining)
+        self._first_values = list(islice(remaining, SAMPLE_ROWS))
+        self._values = chain(self._first_values, remaining)
 
     @property
     def sample(self) -> list[Cells]:
         """The cells of the first rows."""
-        return [self._cells(value) for _, value in self._head]
+        return [self._cells(value) for _, value in self._first_values]
 
     @property
     def width(self) -> int:
@@ -130,7 +133,7 @@ class Table:
         """The columns for a message: their names, or else each one's number and first cell."""
         if self.columns:
             return ", ".join(name or "(no name)" for name in self.columns)
-        first = self._cells(self._head[0][1]) if self._head else []
+        first = self._cells(self._first_values[0][1]) if self._first_values else []
         return ", ".join(f"{number} ({shortened(cell)!r})" for number, cell in enumerate(first, 1))
 
     def report(self, *details: str) -> None:
@@ -144,7 +147,8 @@ class Table:
         if not isinstance(value, list):
             return [as_text(value)]
         cells = value if isinstance(value, TextCells) else list(map(as_text, value))
-        return cells + [""] * (len(self.columns) - len(cells)) if len(cells) < len(self.columns) else cells
+        missing = len(self.columns) - len(cells)
+        return cells + [""] * missing if missing > 0 else cells
 
 
 class TextCells(list[str]):
@@ -176,7 +180,10 @@ def as_text(value: Any) -> str:
 
 
 def commonest_width(rows: Sequence[Cells]) -> int:
-    """A tie goes to the wider rows, since a row loses the empty cells at its end."""
+    """The commonest number of cells in a row.
+
+    In a tie the larger number wins, because a row loses the empty cells at its end.
+    """
     counts = Counter(map(len, rows))
     return max(counts, key=lambda width: (counts[width], width), default=0)
 

@@ -32,6 +32,12 @@ DIALECTS = {
     "space": Dialect("cells between spaces", " ", quoted=True),
     "none": Dialect("a text a line", None, quoted=False),
 }
+# How strongly the first lines of a file suggest a dialect.
+_NO_EVIDENCE = 0
+_SEVERAL_CELLS = 1
+_EQUAL_WIDTHS = 2
+_KNOWN_HEADER = 3
+
 _BY_CHARACTER = {dialect.delimiter: name for name, dialect in reversed(DIALECTS.items())} | {"\\t": "tab"}
 _QUOTED_TSV_CELL = re.compile(r'(?<![^\t\n])"(?:[^"]++|"")*+"(?![^\t\n])')
 _EXCEL_HINT = re.compile(r"sep=([,;|\t])")
@@ -60,28 +66,31 @@ def read(
 def _guess_dialect(path: Path, head: list[str], options: TableOptions, expected: Expectation) -> str:
     """The dialect with the best evidence: a known header, then rows of one width, then rows of several cells.
 
-    Running text is full of commas. So where a line may be one cell, commas need more evidence than a width.
+    Ordinary text is full of commas. So if a whole line may be one cell, rows of equal width are not enough
+    evidence for a delimiter.
     """
     is_csv = format_suffix(path) == ".csv"
-    filled = [line for line in head if line.strip()]
-    has_tabs = any("\t" in line.strip() for line in filled)
+    nonblank_lines = [line for line in head if line.strip()]
+    has_tabs = any("\t" in line.strip() for line in nonblank_lines)
     if has_tabs and not is_csv:
         return "tab"
-    uncommented = [line for line in filled if not line.startswith("#")]
+    uncommented = [line for line in nonblank_lines if not line.startswith("#")]
     if uncommented and not is_csv and all("||" in line for line in uncommented):
         return "double-pipe"
 
     evidence = {}
     for name in ("tab", "comma", "semicolon", "pipe"):
-        headed, rows = _try_dialect(path, head, name, options, expected)
+        has_header, rows = _try_dialect(path, head, name, options, expected)
         widths = {len(cells) for cells in rows}
-        if not widths or min(widths) < max(expected.fewest_columns, 2):
-            evidence[name] = 3 if headed else 0
-        elif headed or is_csv or expected.fewest_columns > 1 or expected.is_table(rows):
-            evidence[name] = 3 if headed else 2 if len(widths) == 1 else 1
+        is_wide_enough = bool(widths) and min(widths) >= max(expected.fewest_columns, 2)
+        if has_header:
+            evidence[name] = _KNOWN_HEADER
+        elif is_wide_enough and (is_csv or expected.fewest_columns > 1 or expected.is_table(rows)):
+            evidence[name] = _EQUAL_WIDTHS if len(widths) == 1 else _SEVERAL_CELLS
         else:
-            evidence[name] = 0
-    best = [name for name in evidence if evidence[name] == max(evidence.values()) > 0]
+            evidence[name] = _NO_EVIDENCE
+    strongest = max(evidence.values())
+    best = [name for name in evidence if evidence[name] == strongest and strongest != _NO_EVIDENCE]
     if len(best) > 1:
         raise InputError(
             f"{path} can be cut into columns at each {' or at each '.join(best)}. "
@@ -92,12 +101,16 @@ def _guess_dialect(path: Path, head: list[str], options: TableOptions, expected:
     if not is_csv and expected.fewest_columns == 1:
         return "none"
     # No dialect fits every row. The commonest one lets the caller name the row that is at fault.
-    marks = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
-    counts = {name: sum(mark in line for line in filled) for name, mark in marks.items()}
+    delimiters = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
+    counts = {
+        name: sum(delimiter in line for line in nonblank_lines) for name, delimiter in delimiters.items()
+    }
     commonest = max(counts, key=lambda name: counts[name])
-    if 2 * counts[commonest] > len(filled):
+    if 2 * counts[commonest] > len(nonblank_lines):
         return commonest
-    return "comma" if is_csv else "space" if expected.spaces else "none"
+    if is_csv:
+        return "comma"
+    return "space" if expected.spaces else "none"
 
 
 def _try_dialect(
@@ -109,9 +122,8 @@ def _try_dialect(
         rows += (cells for _, cells in _parse(head, DIALECTS[name]))
     except csv.Error as error:
         if len(head) < SAMPLE_ROWS or "end of data" not in str(error):
-            rows = rows[
-                :2
-            ]  # A header can still show the dialect. The whole reading then names the bad quote.
+            # A header can still show the dialect. Reading the whole file will then report the bad quote.
+            rows = rows[:2]
     sample = list(map(trimmed, rows))
     columns, first = find_header(sample, None if options.header else options.header, expected)
     if not columns and options.header:
@@ -122,7 +134,7 @@ def _try_dialect(
 def _rows(
     path: Path, lines: Iterable[str], dialect: Dialect, options: TableOptions, skipped: int = 0
 ) -> Iterator[Row]:
-    """`skipped` lines came before these."""
+    """Parse the lines into rows. `skipped` is the number of lines in the file before these."""
     number = 0
     try:
         for number, cells in _parse(lines, dialect, options.keep_indent):
@@ -154,7 +166,10 @@ def _parse(lines: Iterable[str], dialect: Dialect, keep_indent: bool = False) ->
 
 
 def _with_ends(lines: Iterable[str]) -> Iterator[str]:
-    """The parser needs the line ends inside a quoted cell, and takes no space after a closing quote."""
+    """Put the line ends back, because the CSV parser needs them inside a quoted cell.
+
+    Spaces at the end of a row are removed, because the parser refuses a space after a closing quote.
+    """
     inside_quotes = False
     for line in lines:
         inside_quotes ^= line.count('"') % 2 == 1
@@ -178,27 +193,29 @@ def _tsv_rows(path: Path, lines: Iterator[str], options: TableOptions) -> Iterat
 
 
 def _is_quoted_tsv(path: Path, lines: Iterator[str], skipped: int, options: TableOptions) -> bool:
-    """Whether every quote is one that a CSV writer would have put there, and for a reason."""
+    """Whether a CSV writer wrote the quotes: each pair is around a whole cell, and is there for a reason."""
     window = list(islice(lines, SAMPLE_ROWS))
     quotes = sum(line.count('"') for line in window)
     while quotes % 2 and len(window) < 10 * SAMPLE_ROWS and (line := next(lines, None)) is not None:
         window.append(line)
         quotes += line.count('"')
     text = "\n".join(line.rstrip(" ") for line in window)
-    cells = [cell[1:-1] for cell in _QUOTED_TSV_CELL.findall(text)]
+    quoted_cells = [cell[1:-1] for cell in _QUOTED_TSV_CELL.findall(text)]
     outside = _QUOTED_TSV_CELL.sub("\0", text)
     if '"' in outside:
         return False
     rows = [row for row in outside.split("\n") if row.strip()]
-    all_quoted = all("\0" in row for row in rows) and (len(rows) > 1 or not skipped) and len(rows) >= skipped
-    if (all_quoted and len(cells) > 1) or any('"' in cell for cell in cells):
+    every_row_has_quotes = all("\0" in row for row in rows)
+    has_enough_rows = (len(rows) > 1 or not skipped) and len(rows) >= skipped
+    all_quoted = every_row_has_quotes and has_enough_rows
+    if (all_quoted and len(quoted_cells) > 1) or any('"' in cell for cell in quoted_cells):
         return True
-    if any("\t" in cell and "\n" in cell for cell in cells):
+    if any("\t" in cell and "\n" in cell for cell in quoted_cells):
         raise InputError(
             f"{path}, from line {skipped + 1}: a quote that opens on one line and closes on another may hold "
             f"one cell, or be part of two texts. Use {options.delimiter_option} quoted-tab for the first, "
             "or tab for the second."
         )
     # Excel also quotes each cell that holds a comma.
-    reasons = "\t\n" if "," in outside else "\t\n,"
-    return all_quoted or any(reason in cell for cell in cells for reason in reasons)
+    special_characters = "\t\n" if "," in outside else "\t\n,"
+    return all_quoted or any(character in cell for cell in quoted_cells for character in special_characters)

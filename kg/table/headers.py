@@ -33,27 +33,32 @@ def find_header(rows: Sequence[Cells], header: bool | None, expected: Expectatio
 
     `#` comments may stand above any table. A title of a few one-cell rows may stand above a header.
     """
-    comments = next((index for index, cells in enumerate(rows) if not _is_comment(cells)), len(rows))
-    body = rows[comments:]
+    comment_rows = next((index for index, cells in enumerate(rows) if not _is_comment(cells)), len(rows))
+    body = rows[comment_rows:]
     width = commonest_width([cells for cells in body if any(cells)])
-    title = next((index for index, cells in enumerate(body[:MOST_TITLE_ROWS]) if len(cells) > 1), 0)
+    title_rows = next((index for index, cells in enumerate(body[:MOST_TITLE_ROWS]) if len(cells) > 1), 0)
     # A comment that is as wide as the table may be its header, `#id<TAB>name`, or a text with a hashtag.
-    first = comments
-    while first and any(rows[first - 1]) and len(rows[first - 1]) == width:
-        first -= 1
+    first_data_row = comment_rows
+    while first_data_row and any(rows[first_data_row - 1]) and len(rows[first_data_row - 1]) == width:
+        first_data_row -= 1
     if header is False or not body:
-        return [], first if body else 0
+        return [], (first_data_row if body else 0)
 
-    for index in dict.fromkeys([comments + title, comments]):
+    for index in dict.fromkeys([comment_rows + title_rows, comment_rows]):
         below = rows[index + 1 :]
         if expected.is_header(rows[index], below):
             return rows[index], index + 1
-    above = next((index for index in reversed(range(comments)) if any(map(_uncommented, rows[index]))), None)
-    if above is not None and len(rows[above]) >= max(width, 2):
-        names = [_uncommented(rows[above][0]), *rows[above][1:]]
+    last_comment = next(
+        (index for index in reversed(range(comment_rows)) if any(map(_uncommented, rows[index]))), None
+    )
+    if last_comment is not None and len(rows[last_comment]) >= max(width, 2):
+        names = [_uncommented(rows[last_comment][0]), *rows[last_comment][1:]]
         if header or expected.is_header(names, body):
-            return names, comments
-    return (rows[comments + title], comments + title + 1) if header else ([], first)
+            return names, comment_rows
+    if header:
+        header_row = comment_rows + title_rows
+        return rows[header_row], header_row + 1
+    return [], first_data_row
 
 
 def table_of_rows(
@@ -62,17 +67,18 @@ def table_of_rows(
     """The table that rows of text make. The rows are `trimmed`, so a blank one has no cells."""
     remaining = iter(rows)
     head = list(islice(remaining, SAMPLE_ROWS))
-    columns, first = find_header([trimmed(row.cells) for row in head], options.header, expected)
-    below = [row.cells for row in head[first:] if row.cells]
-    data = chain(head[first:], remaining)
+    columns, first_data_row = find_header([trimmed(row.cells) for row in head], options.header, expected)
+    below = [row.cells for row in head[first_data_row:] if row.cells]
+    data = chain(head[first_data_row:], remaining)
     if (len(columns) or commonest_width(below)) > 1:
         return Table(path, form, unit, _distinct(columns), (row for row in data if any(row.cells)))
-    above = head[:first] if not columns and not any(any(row.cells) for row in head[:first]) else []
-    return Table(path, form, unit, _distinct(columns), _with_blank_rows(chain(above, data)))
+    starts_with_blank_rows = not columns and not any(any(row.cells) for row in head[:first_data_row])
+    leading_blank_rows = head[:first_data_row] if starts_with_blank_rows else []
+    return Table(path, form, unit, _distinct(columns), _with_blank_rows(chain(leading_blank_rows, data)))
 
 
 def _with_blank_rows(rows: Iterable[Row]) -> Iterable[Row]:
-    """In one column a blank row is an empty cell, unless only blank rows follow it."""
+    """In a table of one column, a blank row is an empty cell. Blank rows at the end are dropped."""
     waiting: list[Row] = []
     for row in rows:
         if row.cells:

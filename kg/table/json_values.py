@@ -12,17 +12,20 @@ from kg.files import format_suffix
 from kg.table.contents import SAMPLE_ROWS, Expectation, Table, TableOptions, as_text
 
 LONGEST_LINE = 1_000_000_000
-"""Characters. A JSON array of millions of rows is often one line."""
+"""The most characters in a line. A JSON array of millions of rows is often written on one line."""
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
 _OPENING = re.compile(r'\s*(\{\s*"|\[\s*(\{\s*"|\[\s*["\d]|"(?:[^"\\]|\\.)*"\s*[,\]]))')
-_FILLED = re.compile(r"\S")
+_NOT_SPACE = re.compile(r"\S")
 
 Values = Iterator[tuple[int, Any]]
 
 
 def is_json(path: Path, head: Sequence[str]) -> bool:
-    """By the file's name, or by its opening: `[citation needed] …` is text, and `[{"text": …` is not."""
+    """Whether the file is JSON, by its suffix or by its first characters.
+
+    A file that starts with `[{"text": …` is JSON. A file that starts with `[citation needed] …` is text.
+    """
     suffix = format_suffix(path)
     opening = "\n".join(line[:1000] for line in head[:20])
     return suffix in SUFFIXES or (suffix not in (".csv", ".tsv") and bool(_OPENING.match(opening)))
@@ -36,7 +39,7 @@ def read(path: Path, lines: Iterable[str], options: TableOptions, expected: Expe
     if len(head) == 1 and (rows := _rows_inside(head[0][1], format_suffix(path))) is not None:
         form = "JSON"
         unit = "item"
-        values = _emptying(rows)
+        values = _consume_rows(rows)
         head = list(islice(values, SAMPLE_ROWS))
     columns = list(dict.fromkeys(key for _, value in head if isinstance(value, dict) for key in value))
     if head and all(isinstance(value, list) for _, value in head) and options.header is not False:
@@ -58,7 +61,7 @@ def _values(path: Path, lines: Iterator[str]) -> Values:
                 # One damaged line must not pull the rest of a large file into memory.
                 if has_whole_lines and error.msg != "Extra data" and line.strip() not in ("{", "["):
                     raise InputError(f"{path}, line {number}: not JSON ({error.msg}).") from error
-                yield from _spread_values(path, "\n".join(chain([line], lines)), number)
+                yield from _multiline_values(path, "\n".join(chain([line], lines)), number)
                 return
             except RecursionError as error:
                 raise _too_deep(path, number) from error
@@ -66,12 +69,13 @@ def _values(path: Path, lines: Iterator[str]) -> Values:
             yield number, value
 
 
-def _spread_values(path: Path, text: str, first_line: int) -> Values:
+def _multiline_values(path: Path, text: str, first_line: int) -> Values:
     """Values that follow one another, each on any number of lines."""
     decoder = json.JSONDecoder()
     line = first_line
-    start = end = 0
-    while found := _FILLED.search(text, end):
+    start = 0
+    end = 0
+    while found := _NOT_SPACE.search(text, end):
         line += text.count("\n", start, found.start())
         start = found.start()
         try:
@@ -109,8 +113,8 @@ def _is_indexed(column: Any) -> bool:
     return isinstance(column, dict) and bool(column) and all(key.isdecimal() for key in column)
 
 
-def _emptying(rows: list[Any]) -> Values:
-    """The numbered rows. Each is let go once it has been read, which frees its memory."""
+def _consume_rows(rows: list[Any]) -> Values:
+    """Yield the numbered rows. Each row is removed from the list when it is read, to free its memory."""
     rows.reverse()
     for number in range(1, len(rows) + 1):
         yield number, rows.pop()

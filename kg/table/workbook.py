@@ -13,7 +13,7 @@ SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def read(path: Path, options: TableOptions, expected: Expectation) -> Table:
-    """The one sheet that holds anything, or else the one sheet that has a known header."""
+    """Read the only sheet that is not empty. If there are several, read the only one with a known header."""
     tables = {
         name: table_of_rows(path, f"the sheet '{name}'", "row", rows, options, expected)
         for name, rows in _sheets(path, options.keep_indent).items()
@@ -39,14 +39,15 @@ def _sheets(path: Path, keep_indent: bool) -> dict[str, list[Row]]:
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
     except (CalamineError, OSError) as error:
         raise InputError(f"Cannot read {path} as a workbook: {error}") from error
-    # A sheet starts at its first cell that holds anything.
-    return {
-        name: [
+    rows_by_sheet = {}
+    for name, sheet in sheets.items():
+        # The library leaves out the empty rows above a sheet's first cell.
+        empty_rows = sheet.start[0] if sheet.start else 0
+        rows_by_sheet[name] = [
             Row(number, trimmed(map(_cell, values), keep_indent))
-            for number, values in enumerate(sheet.to_python(), (sheet.start or (0, 0))[0] + 1)
+            for number, values in enumerate(sheet.to_python(), empty_rows + 1)
         ]
-        for name, sheet in sheets.items()
-    }
+    return rows_by_sheet
 
 
 def _cell(value: Any) -> str:
