@@ -21,10 +21,10 @@ def splits():
     moves = [(0, 1), (1, 0), (1, 1), (2, 0), (0, 2), (2, 1), (1, 2)]
     cells = [(x, y) for x in range(14) for y in range(14)]
     rows = [
-        (f"{x},{y}", f"{a}{b}", f"{x + a},{y + b}")
+        (f"{x},{y}", f"{dx}{dy}", f"{x + dx},{y + dy}")
         for x, y in cells
-        for a, b in moves
-        if (x + a, y + b) in cells
+        for dx, dy in moves
+        if (x + dx, y + dy) in cells
     ]
     rows = [rows[index] for index in np.random.default_rng(0).permutation(len(rows))]
     return {"graph": rows[160:], "valid": rows[80:160], "test": rows[:80]}
@@ -76,6 +76,18 @@ def test_ranking_equals_a_loop_with_ties_and_any_chunk(monkeypatch):
     assert figures["hits_at_3"] == pytest.approx(np.mean(np.array(ranks) <= 3))
 
 
+def test_hits_count_the_ranks_up_to_k_and_no_further():
+    """There are more than ten entities, so that Hits@10 is not always 1."""
+    ranks = [1, 2, 3, 4, 10, 11]
+    test = np.array([[rank - 1, 0, rank - 1] for rank in ranks], np.int32)
+
+    def score(given, relations, heads):
+        return -torch.arange(20.0).repeat(len(given), 1)  # Entity `i` has the rank `i + 1`.
+
+    figures = Ranking(test, [], 20)(score, CPU)
+    assert [figures[f"hits_at_{k}"] for k in (1, 3, 10)] == pytest.approx([1 / 6, 3 / 6, 5 / 6])
+
+
 @pytest.mark.parametrize("recipe", [{}, {"loss": "margin"}, {"loss": "margin", "norm": 1}])
 def test_each_recipe_learns_a_grid(splits, tmp_path, recipe):
     figures = ernie_kit.train_graph(**splits, out=tmp_path, dim=32, **recipe)
@@ -91,7 +103,8 @@ def test_pykeens_evaluator_gives_the_same_figures_for_the_same_vectors(splits, t
     graph = read_graph(splits["graph"])
     valid, test = (graph.number(read_graph(splits[name])) for name in ("valid", "test"))
     theirs = pykeen_figures(Vectors.load(tmp_path), graph, valid, test)
-    assert 0.02 < ours["mrr"] < 0.9 and {key: ours[key] for key in theirs} == pytest.approx(theirs, abs=1e-4)
+    assert 0.02 < ours["mrr"] < 0.9
+    assert {key: ours[key] for key in theirs} == pytest.approx(theirs, abs=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -171,7 +184,8 @@ def test_held_out_triples_that_are_in_the_graph_are_not_trained_on(tmp_path, spl
     leaky = ernie_kit.train_graph(rows, tmp_path / "leaky", dim=64, epochs=20, **{split: held_out})
     clean = ernie_kit.train_graph(rest, tmp_path / "clean", dim=64, epochs=20, **{split: held_out})
     assert leaky["triples"] == len(rest)
-    assert leaky.get("mrr") == clean.get("mrr")
+    if split == "test":  # Only test triples give an MRR.
+        assert leaky["mrr"] == clean["mrr"]
     table = Vectors.load(tmp_path / "leaky").of_graph(read_graph(rows))
     assert np.array_equal(table, Vectors.load(tmp_path / "clean").table)
 

@@ -23,7 +23,10 @@ def links(linker, page):
 
 def linked(text, *pairs):
     return Document(
-        text, links=tuple(Anchor(text.index(a), text.index(a) + len(a), title) for a, title in pairs)
+        text,
+        links=tuple(
+            Anchor(text.index(words), text.index(words) + len(words), title) for words, title in pairs
+        ),
     )
 
 

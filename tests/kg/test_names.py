@@ -223,7 +223,9 @@ def test_written_names_are_read_back(tmp_path, names):
 def test_reads_the_real_lists(data):
     places = read_names(data / "zh/thuocl/THUOCL_diming.txt.gz")
     assert next(iter(places)) == "中国" and "柴塔村" in places and len(places) == 44_804
-    assert all(len(read_names(file)) > 1000 for file in (data / "zh/thuocl").glob("THUOCL_*"))
+    word_lists = list((data / "zh/thuocl").glob("THUOCL_*"))
+    assert len(word_lists) > 1
+    assert all(len(read_names(file)) > 1000 for file in word_lists)
     wikidata = read_names(data / "en/wikidata/names.tsv.gz")
     assert len(wikidata) == 22_231 and "300" in wikidata["Q131390"]
     assert len(read_names(data / "en/medic/names.tsv.gz")) == 11_915
