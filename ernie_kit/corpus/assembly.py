@@ -16,6 +16,7 @@ MINED_TOKENS = 8_000_000
 """Collocations come from a sample of this size, spread over the corpus, so memory does not grow with it."""
 
 MOST_HELD_OUT = 1_000_000
+"""The held-out split has at most about this many tokens."""
 
 
 def mine_collocations(shards: Sequence[Path], tokens: int) -> Collocations:
@@ -26,16 +27,19 @@ def mine_collocations(shards: Sequence[Path], tokens: int) -> Collocations:
 
 
 def holdout_threshold(shards: Sequence[Path], tokens: int, share: float) -> int:
-    """Documents whose hash is below this are held out, so copies of a document stay on one side.
+    """Return the hash below which a document is held out. Copies of a document are thus in one split.
 
-    That is at least one document, unless holding it out would take over half of the corpus.
+    At least one document is held out, unless the held-out split would then be over half of the corpus.
     """
     if not share:
         return 0
-    lowest = min(int(Shard.load(path).hashes.min(initial=2**32)) for path in shards)
-    threshold = max(int(min(share, MOST_HELD_OUT / tokens) * 2**32), lowest + 1)
-    held = sum(int(shard.sizes[shard.hashes < threshold].sum()) for shard in map(Shard.load, shards))
-    return threshold if held <= tokens / 2 else 0
+    lowest_hash = min(int(Shard.load(path).hashes.min(initial=2**32)) for path in shards)
+    capped_share = min(share, MOST_HELD_OUT / tokens)
+    threshold = max(int(capped_share * 2**32), lowest_hash + 1)
+    held_out_tokens = sum(
+        int(shard.sizes[shard.hashes < threshold].sum()) for shard in map(Shard.load, shards)
+    )
+    return threshold if held_out_tokens <= tokens / 2 else 0
 
 
 def write_splits(
@@ -46,7 +50,10 @@ def write_splits(
     id_type: str,
     workers: int,
 ) -> tuple[dict[str, dict[str, int]], int]:
-    """Join the shards into the two splits. Returns their files' sizes, and the tokens in collocations."""
+    """Join the shards into the two splits.
+
+    Return the sizes of their files, and the number of tokens in collocations.
+    """
 
     def load(path: Path) -> tuple[Shard, int]:
         shard = Shard.load(path)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from ernie_kit.text.marks import ENTITY, WORD_START, has, level_spans
 from masking.spans import Spans
 
 PHRASE_SOURCES = ("given phrases", "noun chunks", "collocations")
-_KEPT = 200  # Only the head of each list is kept, so its counts are lower bounds on a large corpus.
+# Each list keeps only this many of its most common entries, so its counts are lower bounds on a large corpus.
+_KEPT = 200
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,8 @@ class Coverage:
         entities = annotator.linker.entities if annotator.linker else []
         spans = encoding.character_spans(annotation.mentions).tolist()
         links = (
-            f"{encoding.text[a:b][:40]} → {entities[e]}"
-            for (a, b), e in zip(spans, annotation.mentions[:, 2], strict=True)
+            f"{encoding.text[start:end][:40]} → {entities[entity]}"
+            for (start, end), entity in zip(spans, annotation.mentions[:, 2], strict=True)
         )
         return cls(
             documents=int(np.count_nonzero(np.diff(encoding.text_bounds))),
@@ -59,12 +61,15 @@ class Coverage:
         )
 
     def __add__(self, other: "Coverage") -> "Coverage":
-        pairs = {item.name: (getattr(self, item.name), getattr(other, item.name)) for item in fields(self)}
-        sums = {
-            name: dict((Counter(a) + Counter(b)).most_common(_KEPT)) if isinstance(a, dict) else a + b
-            for name, (a, b) in pairs.items()
-        }
-        return Coverage(**sums)  # type: ignore[arg-type]
+        sums: dict[str, Any] = {}
+        for item in fields(self):
+            left = getattr(self, item.name)
+            right = getattr(other, item.name)
+            if isinstance(left, dict):
+                sums[item.name] = dict((Counter(left) + Counter(right)).most_common(_KEPT))
+            else:
+                sums[item.name] = left + right
+        return Coverage(**sums)
 
     def of(self, level: str) -> dict[str, float]:
         """The share of all tokens that each source of `entity` or `phrase` marked."""

@@ -1,4 +1,4 @@
-"""Which files a corpus names."""
+"""Finds the files of a corpus from its paths, folders and globs."""
 
 import glob
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,15 +19,17 @@ _OUTPUTS = (
     ("config.json", "pytorch_model*.bin"),
     ("tokenizer_config.json", "*.onnx"),
 )
-"""A folder that holds all the files of one row is a run, a store, vectors, a comparison or a model."""
+"""A folder that holds all the files of one of these groups is an output of ernie-kit or a model: a run, a
+store, entity vectors, a comparison, a linker or a checkpoint.
+"""
 
 _MODEL_SUFFIXES = (".onnx", ".onnx.data")
 
 
 def corpus_files(paths: Sequence[str], exclude: Iterable[Path] = ()) -> list[Path]:
-    """The files under the given files, folders and globs, in a fixed order, each once.
+    """Return the files under the given files, folders and globs, each once and in a fixed order.
 
-    Folders and globs pass over hidden files, models, ernie-kit's own output, and anything in `exclude`.
+    Folders and globs skip hidden files, models, ernie-kit's outputs, and anything in `exclude`.
     """
     excluded = [path.expanduser().resolve() for path in exclude]
     files: dict[Path, Path] = {}
@@ -46,7 +48,7 @@ def corpus_files(paths: Sequence[str], exclude: Iterable[Path] = ()) -> list[Pat
 
 
 def _matches(pattern: Path) -> Iterator[Path]:
-    """What a glob matches, bar the files of any output folder that its wildcards lead into."""
+    """Yield what a glob matches, except for files in an output folder that one of its wildcards matched."""
     is_output = cache(_is_output)
     for match in map(Path, sorted(glob.glob(str(pattern), recursive=True))):  # noqa: PTH207
         if not any(is_output(folder) for folder in match.parents if folder not in pattern.parents):

@@ -13,18 +13,18 @@ from masking.spans import Ints
 
 
 def mark_texts(annotator: Annotator, entity_rows: Ints | None, documents: Sequence[Sequence[str]]) -> Split:
-    """Each list becomes a document, and each string in it a sentence."""
+    """Tokenize and mark texts. Each list becomes a document, and each string in it becomes a sentence."""
     ids = [np.zeros(0, np.uint32)]
     marks = [np.zeros(0, np.uint8)]
     bounds = [np.zeros(1, np.int64)]
     mentions = [np.zeros((0, 3), np.int64)]
     for group in in_groups((Document(text) for texts in documents for text in texts), 1_000_000):
         annotation = annotator.annotate(group)
-        before = bounds[-1][-1]
+        earlier_tokens = bounds[-1][-1]
         ids.append(annotation.encoding.ids.astype(np.uint32))
         marks.append(annotation.marks)
-        bounds.append(before + annotation.encoding.text_bounds[1:])
-        mentions.append(annotation.mentions + np.array([before, before, 0]))
+        bounds.append(earlier_tokens + annotation.encoding.text_bounds[1:])
+        mentions.append(annotation.mentions + np.array([earlier_tokens, earlier_tokens, 0]))
     tokens = np.concatenate(ids)
     sentences = np.concatenate(bounds)
     starts = sentences[np.cumsum([0, *map(len, documents)])]

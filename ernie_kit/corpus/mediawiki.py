@@ -13,7 +13,7 @@ from kg.linking.contract import Anchor
 from kg.titles import normal_title
 
 _FILES_AND_CATEGORIES = ("6", "14")
-"""The numbers of those namespaces, which are the same in every language."""
+"""The numbers of the File and Category namespaces, which are the same in every language."""
 _TRAIL = re.compile(r"[a-z]+")
 
 
@@ -40,7 +40,10 @@ def read_redirects(path: Path, lines: Iterable[str]) -> Iterator[tuple[str, str]
 
 
 def _pages(path: Path, lines: Iterable[str], namespaces: Namespaces) -> Iterator[ElementTree.Element]:
-    """The pages of the main namespace, one in memory at a time. Fills `namespaces` with the others' names."""
+    """Yield the pages of the main namespace, with only one page in memory at a time.
+
+    The names of the other namespaces are added to `namespaces`.
+    """
     parser: Any = ElementTree.XMLPullParser(["start", "end"])
     root = None
     try:
@@ -50,7 +53,8 @@ def _pages(path: Path, lines: Iterable[str], namespaces: Namespaces) -> Iterator
                 root = element if root is None else root
                 if event == "end" and element.tag.endswith("namespace") and element.text:
                     is_silent = element.get("key") in _FILES_AND_CATEGORIES
-                    (namespaces.silent if is_silent else namespaces.other).add(element.text.lower())
+                    names = namespaces.silent if is_silent else namespaces.other
+                    names.add(element.text.lower())
                 elif event == "end" and element.tag.rpartition("}")[2] == "page":
                     if element.findtext("{*}ns", "0") == "0":
                         yield element

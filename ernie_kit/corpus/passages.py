@@ -1,4 +1,4 @@
-"""Which text each step reads: a pure function of (data, seed, step)."""
+"""Chooses the text that each step reads. The choice depends only on the data, the seed and the step."""
 
 from functools import lru_cache
 
@@ -14,38 +14,47 @@ PASSAGE_SEGMENTS = 2
 
 
 def cut_passages(split: Split, template: RowTemplate, max_length: int) -> Spans:
-    """All of the split as passages: as many whole sentences of one document as fit in a row."""
-    most = template.room(max_length, PASSAGE_SEGMENTS)
+    """Cut the whole split into passages.
+
+    A passage is as many whole sentences of one document as fit in a row.
+    """
+    max_tokens = template.room(max_length, PASSAGE_SEGMENTS)
     start = split.documents[:-1]
     limit = split.documents[1:]
     starts = [np.zeros(0, dtype=np.int64)]
     while len(start):  # Each round takes the next passage of every document.
         starts.append(start)
-        end = split.sentences[split.sentences.searchsorted(np.minimum(start + most, limit), "right") - 1]
+        furthest = np.minimum(start + max_tokens, limit)
+        end = split.sentences[split.sentences.searchsorted(furthest, "right") - 1]
         if (overlong := end <= start).any():
-            end[overlong] = _cut_sentences(split, start[overlong], most)
+            end[overlong] = _cut_sentences(split, start[overlong], max_tokens)
         start = end[end < limit]
         limit = limit[end < limit]
     bounds = np.append(np.sort(np.concatenate(starts)), len(split))
     return np.stack([bounds[:-1], bounds[1:]], axis=1)
 
 
-def _cut_sentences(split: Split, starts: Ints, most: int) -> Ints:
-    """The last cut in reach that splits no unit; failing that, no word; failing that, any."""
+def _cut_sentences(split: Split, starts: Ints, max_tokens: int) -> Ints:
+    """Choose where to cut each sentence that is longer than `max_tokens`.
+
+    Take the last position that splits no word, phrase or entity. If there is none, take the last position
+    that splits no word. If there is none either, cut after `max_tokens`.
+    """
     ends = []
-    for some in np.array_split(starts, -(-len(starts) // 4096)):
-        marks = split.marks[some[:, None] + np.arange(most, 0, -1)]
-        ends.append(
-            some + most - (unit_starts(marks).astype(np.int8) + has(marks, WORD_START)).argmax(axis=1)
-        )
+    for block in np.array_split(starts, -(-len(starts) // 4096)):
+        # The possible cuts are listed from last to first, so that `argmax` picks the last of the best cuts.
+        marks = split.marks[block[:, None] + np.arange(max_tokens, 0, -1)]
+        quality = unit_starts(marks).astype(np.int8) + has(marks, WORD_START)
+        ends.append(block + max_tokens - quality.argmax(axis=1))
     return np.concatenate(ends)
 
 
 class PassageOrder:
-    """Epoch after epoch of shuffled passages, read as one endless run of tokens.
+    """Shuffles the passages in each epoch, and treats all the epochs as one endless sequence of tokens.
 
-    Step `s` takes the passages that start in tokens `[s·budget, (s+1)·budget)` of it. Steps thus average
-    exactly the budget, are within a row of it, and can be found without visiting the earlier ones.
+    Step `s` takes the passages that start in tokens `[s·budget, (s+1)·budget)` of that sequence. So the
+    average step has exactly `budget` tokens, each step is within one row of the budget, and a step can
+    be computed without computing the earlier steps.
     """
 
     def __init__(self, passages: Spans, template: RowTemplate, budget: int, seed: int) -> None:
@@ -57,14 +66,18 @@ class PassageOrder:
         self._epoch = lru_cache(maxsize=2)(self._shuffle)
 
     def at(self, step: int) -> Spans:
-        """The step's passages, longest first: the CPU attends to equally long neighbours at once."""
+        """Return the step's passages.
+
+        The longest come first, because CPU attention handles neighbouring rows of equal length together.
+        """
         first = step * self._budget
         last = (step + 1) * self._budget
         taken = [as_spans()]
         for epoch in range(first // self.epoch_tokens, (last - 1) // self.epoch_tokens + 1):
             order, starts = self._epoch(epoch)
-            before = epoch * self.epoch_tokens
-            taken.append(self._passages[order[slice(*starts.searchsorted([first - before, last - before]))]])
+            epoch_start = epoch * self.epoch_tokens
+            start, end = starts.searchsorted([first - epoch_start, last - epoch_start])
+            taken.append(self._passages[order[start:end]])
         passages = np.concatenate(taken)
         return passages.take(np.argsort(-lengths(passages), kind="stable"), axis=0)
 

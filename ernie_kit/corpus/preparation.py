@@ -1,4 +1,4 @@
-"""`prepare`: a corpus in, a store out."""
+"""The `prepare` command, which turns a corpus into a store."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -10,7 +10,7 @@ from ernie_kit.config import CorpusConfig, PathLike, Paths, parse_corpus_config
 from ernie_kit.corpus.assembly import holdout_threshold, mine_collocations, write_splits
 from ernie_kit.corpus.coverage import Coverage
 from ernie_kit.corpus.readers import in_groups
-from ernie_kit.corpus.shards import write_shards
+from ernie_kit.corpus.shards import require_dask, write_shards
 from ernie_kit.corpus.source import Source
 from ernie_kit.corpus.store import MANIFEST, PARTS, VERSION, Store, files_of_parts
 from ernie_kit.corpus.tokenized_source import TokenizedSource
@@ -45,7 +45,7 @@ def prepare(
 
 
 def prepared_store(config: CorpusConfig) -> Store | None:
-    """The store that `config.paths` names, if it names one and not raw text."""
+    """Return the store that `config.paths` names, or None if the paths name raw text."""
     paths = [Path(path).expanduser() for path in config.paths]
     folders = [path for path in paths if Store.is_at(path) or is_claimed(path, "store")]
     if not folders:
@@ -69,12 +69,15 @@ def build_store(
     workers = workers or loky.cpu_count()
     if workers < 1:
         raise InputError("--workers must be at least 1.")
+    if cluster:
+        require_dask()
     fingerprint = text.fingerprint
     scratch = folder / "shards"
     # The older store is not opened: Windows and NFS cannot remove a file that is mapped into memory.
     is_current = Store.fingerprint_at(folder) == fingerprint
     if is_current and not (scratch / "origin.json").exists():
-        return Store.open(folder)  # With no lock, since every rank of a run asks at once.
+        # No lock is taken here, because all the ranks of a run open the store at the same time.
+        return Store.open(folder)
     with claim(folder, "store"):
         if not is_current:
             _require_no_foreign_files(folder)
@@ -123,7 +126,7 @@ def _keep_only_shards_of(scratch: Path, origin: dict[str, Any]) -> None:
 
 
 def _remove_shards(scratch: Path) -> None:
-    """The record goes last, so that a kill leaves no shard that nothing accounts for."""
+    """Remove `origin.json` last, so that an interruption never leaves a shard whose origin is unknown."""
     remove_matching(scratch, "[0-9]" * 8 + ".safetensors", ".*.partial", "origin.json")
 
 

@@ -24,7 +24,7 @@ from masking.spans import Ints, Spans, as_spans, positions, runs
 from masking.stream import selected_spans
 
 GROUP_CHARACTERS = 4_000_000
-"""Read at a time. Collocations are mined from the first group."""
+"""The number of characters that are read at a time. Collocations are mined from the first group."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Masked(Tokenized):
     masked: Ints
     """The target tokens."""
     levels: Selection
-    """The same, as the spans that each level chose."""
+    """The target tokens again, as the spans that each masking level chose."""
 
 
 AnyTokenized = TypeVar("AnyTokenized", bound=Tokenized)
@@ -75,7 +75,10 @@ def mask(
     in_parts: bool = False,
     **settings: Any,
 ) -> Iterator[Masked]:
-    """The same, with the tokens that a strategy hides. As in a batch, the documents share one budget."""
+    """Like `tokenize`, but also give the tokens that a masking strategy hides.
+
+    As in a training batch, the documents share one masking budget.
+    """
     masking = parse(MaskingConfig, {"strategy": strategy, "rate": rate, "options": options or {}})
     choose = masking.load()
     if seed < 0:
@@ -112,9 +115,9 @@ def _preview(
 
     def parts() -> Iterator[Document]:
         for document in chain.from_iterable(map(corpus.source.documents, corpus.source.files)):
-            own = list(document.parts(LONGEST_DOCUMENT))
-            part_counts.append(len(own))
-            yield from own
+            document_parts = list(document.parts(LONGEST_DOCUMENT))
+            part_counts.append(len(document_parts))
+            yield from document_parts
 
     shown = chain.from_iterable(map(show, _annotations(corpus, parts())))
     for first in shown:
@@ -187,6 +190,6 @@ def _documents(corpus: TokenizedSource, annotation: Annotation) -> Iterator[Toke
 
 
 def _within(spans: Spans, first: int, end: int) -> Spans:
-    return np.ascontiguousarray(
-        spans[bisect_left(spans[:, 0], first) : bisect_left(spans[:, 0], end)] - first
-    )
+    first_span = bisect_left(spans[:, 0], first)
+    end_span = bisect_left(spans[:, 0], end)
+    return np.ascontiguousarray(spans[first_span:end_span] - first)

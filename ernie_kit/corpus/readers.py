@@ -1,6 +1,7 @@
 """Streaming documents out of plain text, tables, WikiExtractor's output and MediaWiki dumps."""
 
 import html
+import importlib.util
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -17,12 +18,13 @@ from ernie_kit.corpus.table_options import text_options
 from ernie_kit.records.reader import whole_characters
 from ernie_kit.text.document import Document, Span
 from kg.errors import InputError
+from kg.extras import needs_extra
 from kg.files import LONGEST_LINE, format_suffix, read_lines
 from kg.linking.contract import Anchor
 from kg.table import Expectation, Table, is_text_file, json_values, read_table
 
 LOOKAHEAD = 1000
-"""The lines read to tell a text file's layout."""
+"""The number of lines that are read to detect the layout of a text file."""
 
 _ANCHOR = re.compile(
     r'<a href="([^"<>\n]*)"[^<>\n]*>([^<\n]*)</a>|&lt;a href="([^"<>\n]*)"&gt;([^<\n]{0,500}?)&lt;/a&gt;'
@@ -40,7 +42,7 @@ class CorpusFile:
     """An open file. Its documents are read as they are asked for."""
 
     form: str
-    """How it is read, in words."""
+    """A description of the file's format, for the log."""
     documents: Iterator[Document]
     warning: str | None = None
 
@@ -50,7 +52,7 @@ def read_documents(path: Path, config: CorpusConfig | None = None) -> Iterator[D
 
 
 def open_corpus_file(path: Path, config: CorpusConfig) -> CorpusFile:
-    """The format is told by the file's name and its first line."""
+    """Open a file, detecting its format from its name and its first lines."""
     suffix = format_suffix(path)
     if not is_text_file(path) or suffix in (".csv", ".tsv"):
         return _open_table(path, config)
@@ -75,11 +77,31 @@ def open_corpus_file(path: Path, config: CorpusConfig) -> CorpusFile:
 
 
 def read_redirects(path: Path, config: CorpusConfig) -> Iterator[tuple[str, str]]:
-    """A MediaWiki dump's titles that stand for others. Other formats have none."""
+    """Yield each redirect of a MediaWiki dump as a title and its target. Other formats have no redirects."""
     if is_text_file(path):
         lines = _read_lines(path, config)
         if mediawiki.is_dump(head := list(islice(lines, 5))):
             yield from mediawiki.read_redirects(path, chain(head, lines))
+
+
+def require_wiki_parser(files: Iterable[Path], config: CorpusConfig) -> None:
+    """Fail early if one of the files is a MediaWiki dump and the `wiki` extra is not installed."""
+    if importlib.util.find_spec("mwparserfromhell") is not None:
+        return
+    for path in files:
+        if _is_dump_file(path, config):
+            with needs_extra("wiki", f"The MediaWiki dump {path}"):
+                importlib.import_module("mwparserfromhell")
+
+
+def _is_dump_file(path: Path, config: CorpusConfig) -> bool:
+    """A pipe is not examined, because it can be read only once."""
+    if not path.is_file() or not is_text_file(path) or format_suffix(path) in (".csv", ".tsv", ".json"):
+        return False
+    try:
+        return mediawiki.is_dump(list(islice(_read_lines(path, config), 5)))
+    except InputError:  # The reader reports an unreadable file when it gets to it.
+        return False
 
 
 def _read_lines(path: Path, config: CorpusConfig) -> Iterator[str]:
@@ -88,7 +110,10 @@ def _read_lines(path: Path, config: CorpusConfig) -> Iterator[str]:
 
 
 def _is_json(path: Path, head: list[str]) -> bool:
-    """Prose may open with a bracket, as `[[1990]] was` does. So a `.txt` file must open with an object."""
+    """A `.txt` file is JSON only if it starts with an object.
+
+    Prose may start with a bracket too, as in `[[1990]] was`.
+    """
     opening = "\n".join(line[:1000] for line in head if line.strip())
     if format_suffix(path) == ".txt":
         return bool(_JSON_OBJECTS.match(opening))
@@ -102,9 +127,10 @@ def _opens_table(first_line: str, config: CorpusConfig) -> bool:
 
 
 def _open_text(path: Path, config: CorpusConfig, head: list[str], lines: Iterable[str]) -> CorpusFile:
-    """Blank lines part the documents if they recur. One or two in a long file are strays."""
+    """Blank lines separate documents if there are several. In a long file, one or two are ignored."""
     gaps = len(re.findall(r"\n\s*\n", "\n".join(head).strip()))
-    layout = config.documents or ("blocks" if gaps > 2 or (gaps and len(head) < 100) else "lines")
+    has_blocks = gaps > 2 or (gaps > 0 and len(head) < 100)
+    layout = config.documents or ("blocks" if has_blocks else "lines")
     if layout == "blocks":
         return CorpusFile("plain text with blank lines between documents", _plain_text(lines, layout))
     warning = None
@@ -151,7 +177,8 @@ def _with_links(markup: str, escaped: bool = False) -> Document:
 
     pieces = []
     links = []
-    read = written = 0
+    read = 0
+    written = 0
     for match in _ANCHOR.finditer(markup):
         target, anchor = match.group(1, 2) if match[1] is not None else match.group(3, 4)
         pieces += [plain(markup[read : match.start()]), plain(anchor)]
@@ -194,7 +221,10 @@ def _text_column(table: Table, field: str) -> str:
 
 
 def _numbered_column(table: Table, config: CorpusConfig) -> int:
-    """The index of the text in a table with no known header. Its first row could be a header of any words."""
+    """Return the index of the text column in a table with no recognised header.
+
+    The user must say that there is no header, because the first row could be a header with unknown names.
+    """
     field = config.text_field
     if not table.width or (config.text_header is False and table.width == 1):
         return 0
@@ -247,13 +277,15 @@ def _spans(given: Any, text: str, place: str) -> tuple[Span, ...]:
     if isinstance(given, str):  # A cell of a table holds its list as JSON.
         with suppress(json.JSONDecodeError):
             given = json.loads(given)
+    if not isinstance(given, list):
+        given = [given] if given else []
     spans = []
-    for span in given if isinstance(given, list) else [given] if given else []:
+    for span in given:
         match span:
             case {"start": int(start), "end": int(end)} | [int(start), int(end), *_] if (
                 0 <= start < end <= len(text)
             ):
-                _require_own_text(span, text[start:end], place)
+                _require_matching_text(span, text[start:end], place)
                 spans.append((start, end))
             case _:
                 raise InputError(
@@ -264,11 +296,11 @@ def _spans(given: Any, text: str, place: str) -> tuple[Span, ...]:
     return tuple(spans)
 
 
-def _require_own_text(span: Any, covered: str, place: str) -> None:
-    own = span.get("text") if isinstance(span, dict) else None
-    if isinstance(own, str) and whole_characters(own).split() != covered.split():
+def _require_matching_text(span: Any, covered: str, place: str) -> None:
+    stated_text = span.get("text") if isinstance(span, dict) else None
+    if isinstance(stated_text, str) and whole_characters(stated_text).split() != covered.split():
         raise InputError(
-            f"{place}: the span of {own!r} covers {covered!r}. Count characters, the end exclusive, "
+            f"{place}: the span of {stated_text!r} covers {covered!r}. Count characters, the end exclusive, "
             "or pass over the spans with --set corpus.spans=false."
         )
 

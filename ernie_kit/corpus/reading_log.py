@@ -1,4 +1,4 @@
-"""Telling the user how the files of a corpus were read: each file once, and many files in one line."""
+"""Tells the user how the files of a corpus were read. Each file is reported once."""
 
 import logging
 from collections import Counter
@@ -10,14 +10,14 @@ from ernie_kit.text.document import Document
 from kg.table.contents import report_reading
 
 MOST_LINES = 5
-"""So many files get a line each. The rest share one."""
+"""This many files get one log line each. All the other files share one line."""
 
 log = logging.getLogger("ernie_kit.files")
 
 
 class ReadingReport:
     def __init__(self, files: Sequence[Path]) -> None:
-        self._with_own_line = set(files[:MOST_LINES])
+        self._reported_singly = set(files[:MOST_LINES])
         self._unread = set(files)
         self._waiting: dict[Path, str] = {}
         """The form of each file that has been opened, and not yet reported."""
@@ -35,14 +35,14 @@ class ReadingReport:
             self._documents[path] = count
             yield document
         self._unread.discard(path)
-        if path in self._with_own_line and path in self._waiting:
+        if path in self._reported_singly and path in self._waiting:
             self._report([path])
         if not self._unread:
             self.finish()
 
     def finish(self) -> None:
         """Report what is left. A caller that reads only a sample of the corpus calls this after it."""
-        for path in [path for path in self._waiting if path in self._with_own_line]:
+        for path in [path for path in self._waiting if path in self._reported_singly]:
             self._report([path])
         if self._waiting:
             self._report(list(self._waiting))

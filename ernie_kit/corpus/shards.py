@@ -1,8 +1,9 @@
-"""The first pass of preparation: workers annotate the corpus, a shard at a time.
+"""The first pass of preparation, in which workers annotate the corpus one shard at a time.
 
-A shard is a file that appears only when whole, so a stopped preparation keeps the ones it finished.
+A shard's file appears only when it is complete, so an interrupted preparation keeps its finished shards.
 """
 
+import importlib
 import json
 import signal
 import zlib
@@ -26,6 +27,7 @@ from ernie_kit.text.collocations import Keys
 from ernie_kit.text.document import Document
 from ernie_kit.text.marks import Marks
 from kg.errors import InputError
+from kg.extras import needs_extra
 from kg.manifest import reading
 from masking.spans import Ints
 
@@ -38,7 +40,7 @@ class Shard:
     marks: Marks
     keys: Keys
     sizes: Ints
-    """Each document's tokens."""
+    """The number of tokens in each document."""
     hashes: Ints
     """A 32-bit hash of each document's text, which decides whether it is held out."""
     mentions: Ints
@@ -51,7 +53,10 @@ class Shard:
 def write_shards(
     annotator: Annotator, jobs: Iterable[Job], workers: int, cluster: str | None = None
 ) -> Iterator[tuple[Path, Coverage]]:
-    """Annotate each job's documents into its file, unless that is there already. Yields them in order."""
+    """Annotate each job's documents into its file, unless the file exists.
+
+    Yield the path and the coverage of each shard, in the order of the jobs.
+    """
     paths: deque[Path] = deque()
 
     def missing() -> Iterator[list[Document]]:
@@ -59,10 +64,12 @@ def write_shards(
             paths.append(path)
             yield [] if path.exists() else documents
 
-    with closing(
-        _on_cluster(annotator, missing(), cluster) if cluster else _here(annotator, missing(), workers)
-    ) as made:
-        for content in made:
+    if cluster:
+        contents = _on_cluster(annotator, missing(), cluster)
+    else:
+        contents = _on_this_machine(annotator, missing(), workers)
+    with closing(contents):
+        for content in contents:
             path = paths.popleft()
             if content:
                 with atomic(path) as draft:
@@ -72,7 +79,7 @@ def write_shards(
             yield path, coverage
 
 
-def _here(
+def _on_this_machine(
     annotator: Annotator, groups: Iterator[list[Document]], workers: int
 ) -> Generator[bytes, None, None]:
     first = list(islice(groups, workers))
@@ -83,16 +90,21 @@ def _here(
         yield from map_ahead(pool, _work, chain(first, groups), ahead=2 * len(first))
 
 
+def require_dask() -> None:
+    """Fail if the `cluster` extra is not installed."""
+    with needs_extra("cluster", "--cluster"):
+        importlib.import_module("distributed")
+
+
 def _on_cluster(
     annotator: Annotator, groups: Iterator[list[Document]], address: str
 ) -> Generator[bytes, None, None]:
     """Text goes out and shards come back over the network, so the workers need no shared disk."""
-    try:
-        from distributed import Client
+    require_dask()
+    from distributed import Client
 
+    try:
         client = Client(address, set_as_default=False)
-    except ImportError as error:
-        raise InputError('--cluster needs Dask. In the checkout, run: pip install ".[cluster]"') from error
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
     with client:
@@ -118,7 +130,7 @@ def _shard_bytes(annotator: Annotator, documents: list[Document]) -> bytes:
 
 
 _annotator: Annotator
-"""A worker's own copy, sent once."""
+"""The annotator of a worker process. It is sent once, when the worker starts."""
 
 
 def _start_worker(annotator: Annotator) -> None:

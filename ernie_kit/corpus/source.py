@@ -11,7 +11,7 @@ from typing import Any
 
 from ernie_kit.config import CorpusConfig, Paths, parse_corpus_config
 from ernie_kit.corpus.files import corpus_files
-from ernie_kit.corpus.readers import in_groups, open_corpus_file, read_redirects
+from ernie_kit.corpus.readers import in_groups, open_corpus_file, read_redirects, require_wiki_parser
 from ernie_kit.corpus.reading_log import ReadingReport
 from ernie_kit.corpus.table_options import graph_options, names_options, titles_options
 from ernie_kit.folders import digest, digest_values
@@ -27,12 +27,12 @@ from kg.names import Names, read_names_files
 from kg.titles import read_titles
 
 LONGEST_DOCUMENT = 250_000
-"""Characters. A longer document is stored as several, which bounds a worker's memory."""
+"""A document with more characters than this is stored in several parts, which limits a worker's memory."""
 
 LINKER_SAMPLE = 100_000_000
 
 BY_CONTENT = ("names", "graph", "titles", "spacy")
-"""The settings that name files."""
+"""The settings that name files. A fingerprint holds a hash of the files' content, and not their paths."""
 
 _READING_KEYS = (
     *("names_encoding", "names_header", "names_delimiter", "names_columns", "names_separator"),
@@ -41,7 +41,7 @@ _READING_KEYS = (
 """These say how to read files whose content is hashed, so a fingerprint does not need them."""
 
 _KEYS_IF_SET = ("text_header", "text_delimiter", "alias_relations", "type_relations")
-"""A fingerprint has these only when they are set, so a store that has no such key is still up to date."""
+"""A fingerprint holds these keys only when they are set, so that a store without them is still up to date."""
 
 
 def read_corpus_graph(config: CorpusConfig) -> Graph:
@@ -81,6 +81,7 @@ class Source:
         others = (out, *config.names, config.graph, config.titles)
         self._excluded = [Path(path) for path in others if path]
         self.files = corpus_files(config.paths, exclude=self._excluded)
+        require_wiki_parser(self.files, config)
         self.report = ReadingReport(self.files)
         self._named = read_names_files(map(Path, config.names), names_options(config)) or None
         self.names = all_names(self._named or {})
@@ -89,7 +90,7 @@ class Source:
         return self.report.watch(file, open_corpus_file(file, self.config))
 
     def other_text(self, paths: Paths) -> Source:
-        """Another corpus that is read with the same settings. It has no knowledge of its own."""
+        """Return another corpus that is read with the same settings, but has no names and no graph."""
         files = corpus_files(parse_corpus_config(paths, {}).paths, exclude=self._excluded)
         update = {"paths": [str(file) for file in files], "names": [], "graph": None}
         return Source(self.config.model_copy(update=update))
@@ -105,11 +106,10 @@ class Source:
         """The start of each file, up to about that many characters in all."""
         sample: list[Document] = []
         for index, file in enumerate(self.files):
-            group = (
-                next(in_groups(self.parts(file), characters // (len(self.files) - index)), [])
-                if characters > 0
-                else []
-            )
+            if characters <= 0:
+                break
+            share = characters // (len(self.files) - index)
+            group = next(in_groups(self.parts(file), share), [])
             characters -= sum(len(part.text) for part in group)
             sample += group
         return sample
@@ -129,7 +129,10 @@ class Source:
         return Knowledge(self._named, graph, titles)
 
     def build_linker(self, usage: Source | None = None) -> Linker:
-        """A linker for this source's knowledge. It learns from `usage`'s text, or else from this one's."""
+        """Build a linker for this source's knowledge.
+
+        It learns from the text of `usage`, which is this source by default.
+        """
         if self._linker:
             return load_linker(self._linker, self.config.linker)
         kind = linker_class(self.config.linker or "evidence")
@@ -140,18 +143,19 @@ class Source:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """The settings that shape a store, each file among them by a hash of its content."""
+        """The settings that affect the content of a store. A file is represented by a hash of its content."""
         graph = self.knowledge.graph if self.config.graph else None
+        graph_digest = None
+        if graph:
+            graph_digest = digest_values(
+                [graph.fingerprint, sorted(graph.names.items()), sorted(graph.titles.items())]
+            )
         inherited = digest(*sorted(filter(Path.is_file, self._linker.rglob("*")))) if self._linker else None
         unset = [key for key in _KEYS_IF_SET if getattr(self.config, key) in (None, [])]
         return {
             "linker": self.config.linker_kind,
             "names": digest_values(sorted(self._named.items())) if self._named else inherited,
-            "graph": digest_values(
-                [graph.fingerprint, sorted(graph.names.items()), sorted(graph.titles.items())]
-            )
-            if graph
-            else None,
+            "graph": graph_digest,
             "titles": digest_values(sorted(self.knowledge.titles.items())) if self.config.titles else None,
             "spacy": SpacyPipeline(self.config.spacy).fingerprint if self.config.spacy else None,
         } | self.config.model_dump(exclude={"paths", "linker", *BY_CONTENT, *_READING_KEYS, *unset})

@@ -33,11 +33,11 @@ _USUAL_FILES = [
     *(f"tokenizer/{name}" for name in ("tokenizer.json", "tokenizer_config.json", "words.json")),
     *(f"linker/{name}" for name in ("linker.json", "weights.json", "strings.json", "arrays.safetensors")),
 ]
-"""Those of a store whose manifest does not list its `files`."""
+"""The files that a store is assumed to have when its manifest does not list its `files`."""
 
 
 def files_of_parts(folder: Path) -> list[str]:
-    """Each file in the `PARTS` of a store, counted from its folder."""
+    """Return the path of each file in the `PARTS` of a store, relative to the store's folder."""
     paths = (path for part in PARTS for path in [folder / part, *(folder / part).rglob("*")])
     return sorted(path.relative_to(folder).as_posix() for path in paths if path.is_file())
 
@@ -55,13 +55,13 @@ class Split:
     repeats: NDArray[np.uint8]
     """See `text.repeats`."""
     sentences: Ints
-    """Each sentence's first token, and then the number of tokens."""
+    """The index of each sentence's first token, followed by the total number of tokens."""
     documents: Ints
-    """Likewise for documents."""
+    """The index of each document's first token, followed by the total number of tokens."""
     mentions: Ints
     """[mentions, 3], in order: first token, end token, and the entity's index in the linker's `entities`."""
     entity_rows: Ints | None = None
-    """For a knowledge model: the row in its table of each of the linker's `entities`."""
+    """For a knowledge model, the row in the model's entity table of each of the linker's `entities`."""
     held_out: bool = False
 
     def __len__(self) -> int:
@@ -104,7 +104,7 @@ class Store:
 
     @classmethod
     def fingerprint_at(cls, folder: Path) -> dict[str, Any] | None:
-        """That of the store in `folder`, if there is one. No file is mapped."""
+        """Return the fingerprint of the store in `folder`, or None if there is none. No file is mapped."""
         return _read_manifest(folder)["fingerprint"] if cls.is_at(folder) else None
 
     @classmethod
@@ -124,9 +124,8 @@ class Store:
                 if not file.is_file() or file.stat().st_size != size:
                     raise InputError(f"{file} is damaged. Delete {folder}, and prepare it again.")
                 arrays[name] = np.asarray(np.memmap(file, dtype, "r")) if size else np.zeros(0, dtype)
-            splits.append(
-                Split(**arrays | {"mentions": arrays["mentions"].reshape(-1, 3)}, held_out=split != "train")
-            )
+            arrays["mentions"] = arrays["mentions"].reshape(-1, 3)
+            splits.append(Split(**arrays, held_out=split != "train"))
         return cls(folder, splits[0], splits[1], Coverage(**manifest["coverage"]), manifest["fingerprint"])
 
     @property
@@ -135,7 +134,7 @@ class Store:
 
     @property
     def linker_folder(self) -> Path:
-        """It exists if the corpus was linked."""
+        """The folder of the saved linker. It exists only if the corpus was linked."""
         return self.folder / "linker"
 
 

@@ -1,4 +1,4 @@
-"""A recipe's settings for each kind of file, with the keys that messages name for that kind."""
+"""The table options for each kind of corpus file, with the recipe keys that its error messages suggest."""
 
 from ernie_kit.config import CorpusConfig
 from kg.names import NamesOptions

@@ -9,6 +9,8 @@ from ernie_kit.corpus.source import Source, all_names
 from ernie_kit.folders import digest
 from ernie_kit.progress import log
 from ernie_kit.text.annotator import Annotator
+from ernie_kit.text.segmenters import require_segmenter
+from ernie_kit.text.spacy_pipeline import require_spacy
 from ernie_kit.text.tokenizer import Tokenizer
 from ernie_kit.text.vocabulary import learn_pretrained, load_pretrained
 from ernie_kit.text.word_choice import grow_vocabulary
@@ -25,6 +27,9 @@ WORDS_SAMPLE = 10_000_000
 class TokenizedSource:
     def __init__(self, source: Source, base: str | None) -> None:
         """Without a `base`, the vocabulary is learned from the corpus."""
+        if source.config.spacy:
+            require_spacy()
+        require_segmenter(source.config.segmenter)
         self.source = source
         self._base = base
 
@@ -41,9 +46,9 @@ class TokenizedSource:
             log.info("The base's vocabulary has words already, and is kept. `ernie-kit vocab` adds more.")
             return pretrained
         sample = self.source.sample(WORDS_SAMPLE) if self.source.config.words_from == "corpus" else []
-        names = self.source.names or (
-            all_names(self.source.knowledge.names) if self.source.config.graph else []
-        )
+        names = self.source.names
+        if not names and self.source.config.graph:
+            names = all_names(self.source.knowledge.names)
         return grow_vocabulary(pretrained, self.source.config.words, [part.text for part in sample], names)
 
     @cached_property
@@ -53,10 +58,10 @@ class TokenizedSource:
     @cached_property
     def annotator(self) -> Annotator:
         if self.source.names:
-            examples = ", ".join(
-                map(repr, self.source.names[len(self.source.names) // 8 :: -(-len(self.source.names) // 4)])
-            )
-            log.info("Names: %s, such as %s", f"{len(self.source.names):,}", examples)
+            count = len(self.source.names)
+            stride = -(-count // 4)
+            examples = ", ".join(map(repr, self.source.names[count // 8 :: stride]))
+            log.info("Names: %s, such as %s", f"{count:,}", examples)
         if ignored := [name for name in self.source.names if not is_distinctive(name)]:
             log.info(
                 "Names that would match everywhere are not used (%d): %s",
@@ -74,7 +79,7 @@ class TokenizedSource:
 
     @cached_property
     def fingerprint(self) -> dict[str, Any]:
-        """All that a store depends on. Its files may move, and may not change."""
+        """Everything that a store depends on. The corpus's files may move, but must not change."""
         if pipe := next((file for file in self.source.files if not file.is_file()), None):
             raise InputError(f"{pipe} is a pipe, and a corpus is read more than once. Save it as a file.")
         return {

@@ -1,6 +1,7 @@
-"""The Wikipedia templates that stand inside a sentence, and what each shows. Any other shows nothing.
+"""The text that each inline Wikipedia template shows. A template that is not listed here shows nothing.
 
-A dump does not expand its templates. Without these, `an area of {{convert|53|km2}}` would have a hole.
+A dump does not expand its templates. Without these rules, `an area of {{convert|53|km2}}` would lose its
+number.
 """
 
 import re
@@ -36,9 +37,13 @@ def _quantity(arguments: Parts, named: dict[str, Any]) -> Parts:
 
 
 def _value(arguments: Parts, named: dict[str, Any]) -> Parts:
-    power = ["×10^", named["e"]] if "e" in named else []
+    parts = arguments[:1]
+    if "e" in named:
+        parts += ["×10^", named["e"]]
     unit = named.get("u") or named.get("ul")
-    return [*arguments[:1], *power, *([" ", unit] if unit else [])]
+    if unit:
+        parts += [" ", unit]
+    return parts
 
 
 def _fraction(arguments: Parts, named: dict[str, Any]) -> Parts:
@@ -75,7 +80,7 @@ Show = Callable[[Parts, dict[str, Any]], Parts]
 
 
 def _argument(*numbers: int) -> Show:
-    """Shows the first of these arguments that is given. They count from 1."""
+    """Make a rule that shows the first of these arguments that is given. Arguments count from 1."""
 
     def show(arguments: Parts, named: dict[str, Any]) -> Parts:
         given = [arguments[number - 1] for number in numbers if number <= len(arguments)]

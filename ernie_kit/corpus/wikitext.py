@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from ernie_kit.corpus.wiki_templates import show_template
+from kg.extras import needs_extra
 
 Piece = tuple[str, str | None]
 """A run of text, and the title of the article that it links to, if any."""
@@ -52,7 +53,8 @@ class Namespaces:
 
 
 def prose(wikitext: str, namespaces: Namespaces) -> Iterator[Piece]:
-    import mwparserfromhell
+    with needs_extra("wiki", "A MediaWiki dump"):
+        import mwparserfromhell
 
     # The parser knows a table only at the very start of a line.
     wikitext = _TABLE_INDENT.sub("", wikitext)
@@ -76,7 +78,7 @@ def _show_rule(rule: str) -> str:
     for part in _NEXT_FORM.split(rule):
         if form := _FORM.fullmatch(part):
             source, variant, text = form.groups()
-            # A one-way rule, `source=>zh-tw:text`, leaves its source for every other variant.
+            # A one-way rule, `source=>zh-tw:text`, shows `source` in every other variant.
             forms.setdefault(variant.lower(), text.strip())
             if source:
                 forms.setdefault("zh", source.strip())
@@ -94,12 +96,18 @@ def _pieces(code: Any, namespaces: Namespaces) -> Iterator[Piece]:
             case "Heading" | "ExternalLink":
                 yield from _pieces(node.title, namespaces)
             case "Tag" if (tag := str(node.tag).lower()) not in _SILENT:
-                yield from [(" ", None)] if tag == "br" else _pieces(node.contents, namespaces)
+                if tag == "br":
+                    yield " ", None
+                else:
+                    yield from _pieces(node.contents, namespaces)
             case "Wikilink":
                 yield from _link(node, namespaces)
             case "Template":
                 for part in show_template(node):
-                    yield from [(part, None)] if isinstance(part, str) else _pieces(part, namespaces)
+                    if isinstance(part, str):
+                        yield part, None
+                    else:
+                        yield from _pieces(part, namespaces)
 
 
 def _link(node: Any, namespaces: Namespaces) -> Iterator[Piece]:
@@ -108,14 +116,16 @@ def _link(node: Any, namespaces: Namespaces) -> Iterator[Piece]:
     prefix, colon, rest = title.partition(":")
     prefix = prefix.strip().lower().replace("_", " ") if colon else ""
     is_translation = bool(_OTHER_LANGUAGE.match(title)) and prefix not in namespaces.other
-    # A colon in front makes these ordinary links: `[[:Category:Rivers]]`.
+    # A leading colon turns a file, category or language link into an ordinary link, as in
+    # `[[:Category:Rivers]]`.
     if not written.startswith(":") and (prefix in namespaces.silent or (is_translation and not node.text)):
         return
     is_elsewhere = is_translation or prefix in namespaces.silent or prefix in namespaces.other
     if node.text:
         shown = "".join(text for text, _ in _pieces(node.text, namespaces))
     elif "{{" in title:
-        shown = title = "".join(text for text, _ in _pieces(node.title, namespaces))
+        title = "".join(text for text, _ in _pieces(node.title, namespaces))
+        shown = title
     else:
         shown = _MARKUP.sub("", rest if is_elsewhere else title)
     is_article = not is_elsewhere and title.partition("#")[0].strip()

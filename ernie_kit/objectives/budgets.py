@@ -12,9 +12,10 @@ Steps = dict[str, int]
 
 
 def apportion(total: int, weights: Sequence[float]) -> list[int]:
-    """Whole shares that add up to `total`, each within one of its exact size."""
+    """Split `total` by the `weights` into integers that add up to it. Each is within 1 of its exact share."""
     sums = [0.0, *accumulate(weights)]
-    return [end - start for start, end in pairwise(round(total * done / sums[-1]) for done in sums)]
+    bounds = [round(total * partial_sum / sums[-1]) for partial_sum in sums]
+    return [end - start for start, end in pairwise(bounds)]
 
 
 def share_out(total: int, weights: Mapping[str, float]) -> Steps:
@@ -24,31 +25,33 @@ def share_out(total: int, weights: Mapping[str, float]) -> Steps:
 def continual(
     total: int, weights: Mapping[str, float], replay: int | None, known: Sequence[str] = ()
 ) -> list[Steps]:
-    """A stage for each new task, in which every earlier one, and each `known` one, gets `replay` steps.
+    """Make a stage for each new task. In it, each earlier or `known` task gets `replay` steps.
 
-    Of T tasks, the kth gets `N - (T - k)·replay` in its own stage, and so its budget N in all. By default
-    `replay` is `N / (T + 1)`, which is the paper's 10,000 of 50,000 for its four tasks.
+    With T tasks, task k gets `N - (T - k)·replay` steps in the stage that introduces it, so it gets its
+    budget of N steps in all. By default `replay` is `N / (T + 1)`, which gives the paper's 10,000 of
+    50,000 steps for its four tasks.
     """
     new = {name: weight for name, weight in weights.items() if name not in known}
     if replay is None:
-        least = min(new.values()) / sum(new.values())
-        replay = int(total * least / (len(weights) + 1 + len(known)) + 1e-9)
-        replay = max(replay, int(bool(known) and total * least > len(weights) * len(new)))
+        smallest_share = min(new.values()) / sum(new.values())
+        replay = int(total * smallest_share / (len(weights) + 1 + len(known)) + 1e-9)
+        if known and total * smallest_share > len(weights) * len(new):
+            replay = max(replay, 1)
     budgets = share_out(total - replay * len(known) * len(new), new)
     stages = []
     earlier = list(known)
-    for later, (name, budget) in zip(reversed(range(len(new))), budgets.items(), strict=True):
-        if replay and budget <= later * replay:
+    for later_stages, (name, budget) in zip(reversed(range(len(new))), budgets.items(), strict=True):
+        if replay and budget <= later_stages * replay:
             raise InputError(
                 f"schedule.replay = {replay:,} leaves {name} no step in its own stage. "
                 "Lower it, or raise --steps."
             )
-        stages.append(dict.fromkeys(earlier, replay) | {name: budget - later * replay})
+        stages.append(dict.fromkeys(earlier, replay) | {name: budget - later_stages * replay})
         earlier.append(name)
     return stages
 
 
 def interleave(counts: Sequence[int]) -> Ints:
-    """Whose turn each step is, with each one's steps spread evenly."""
+    """Return the index of the task that leads each step. Each task's steps are spread evenly."""
     times = np.concatenate([(np.arange(count) + 0.5) / max(count, 1) for count in counts])
     return np.repeat(np.arange(len(counts)), counts)[np.argsort(times, kind="stable")]

@@ -1,4 +1,4 @@
-"""Words that tie a sentence to the one before, and finding them in a split."""
+"""Connectives are words that tie a sentence to the sentence before it. This module finds them in a split."""
 
 from collections.abc import Iterable
 
@@ -24,7 +24,10 @@ _CHINESE = """
     最后, 最终
 """
 CONNECTIVES = [words.replace("_", " ") for words in (_ENGLISH + _CHINESE).split()]
-"""A comma marks those that are connectives only before one. The order is the classes': add at the end."""
+"""An entry that ends in a comma counts as a connective only when a comma follows it in the text.
+
+An entry's index is its class label, so add new entries at the end.
+"""
 
 OPENERS = [
     "on the one hand",
@@ -41,41 +44,51 @@ OPENERS = [
     "首先",
     "一方面",
 ]
-"""First halves of paired connectives. Left in the first sentence, they would tell what was removed."""
+"""The first halves of paired connectives. In a first sentence, they would reveal the removed connective."""
 
 MOST_SENTENCES = 2_000_000
 """A larger corpus is searched at even intervals."""
 
 
 def mine_pairs(split: Split, tokenizer: Tokenizer) -> tuple[Ints, Ints]:
-    """Adjacent sentences, [pairs, 2, 2], less the second's connective and its comma; and which that was."""
+    """Find the pairs of adjacent sentences in which the second sentence starts with a connective.
+
+    Return their token spans, [pairs, 2, 2], and the label of each connective. The span of the second sentence
+    leaves out the connective and its comma.
+    """
     total = len(split.sentences) - 1
     second = np.arange(1, total, -(-total // MOST_SENTENCES))
-    spans = sentence_spans(split, second[~split.opens_document(second), None] - np.array([1, 0]))
+    second = second[~split.opens_document(second)]
+    spans = sentence_spans(split, second[:, None] - np.array([1, 0]))
     labels, rest = _match(split, tokenizer, spans[:, 1])
     spans[:, 1, 0] = rest
     spans = spans[labels >= 0]
     labels = labels[labels >= 0]
 
     tokens = positions(spans[:, 0])
-    opened = np.zeros(len(tokens), dtype=bool)
+    starts_opener = np.zeros(len(tokens), dtype=bool)
     for opener in _spellings(tokenizer, [*OPENERS, *map(str.capitalize, OPENERS)]):
-        opened[_begins(split, tokens, split.ids[tokens], opener)] = True
-    clean = _match(split, tokenizer, spans[:, 1])[0] < 0
-    clean[np.repeat(np.arange(len(spans)), lengths(spans[:, 0]))[opened]] = False
+        starts_opener[_begins(split, tokens, split.ids[tokens], opener)] = True
+    # Drop a pair if another connective follows the removed one, or if its first sentence has an opener.
+    next_labels, _ = _match(split, tokenizer, spans[:, 1])
+    clean = next_labels < 0
+    pair_of_token = np.repeat(np.arange(len(spans)), lengths(spans[:, 0]))
+    clean[pair_of_token[starts_opener]] = False
     return spans[clean], labels[clean]
 
 
 def _match(split: Split, tokenizer: Tokenizer, sentences: Ints) -> tuple[Ints, Ints]:
-    """Each sentence's longest opening connective, or -1, and where the rest of it starts."""
+    """For each sentence, return the label of the longest connective that it starts with (or -1), and the
+    token at which the rest of the sentence starts.
+    """
     start, end = sentences.T
     labels = np.full(len(start), -1)
     rest = start.copy()
-    firsts = split.ids[start]
+    first_ids = split.ids[start]
     commas = [ids[0] for ids in _spellings(tokenizer, ",，、")]
     for label in sorted(range(len(CONNECTIVES)), key=lambda label: len(CONNECTIVES[label])):
         for ids in _spellings(tokenizer, [CONNECTIVES[label].rstrip(",")]):
-            found = _begins(split, start, firsts, ids)
+            found = _begins(split, start, first_ids, ids)
             found = found[start[found] + len(ids) + 1 < end[found]]
             after = start[found] + len(ids)
             comma = np.isin(split.ids[after], commas)
@@ -86,14 +99,17 @@ def _match(split: Split, tokenizer: Tokenizer, sentences: Ints) -> tuple[Ints, I
 
 
 def _spellings(tokenizer: Tokenizer, words: Iterable[str]) -> set[tuple[int, ...]]:
-    """The ids of those that the vocabulary can spell."""
+    """Return the token ids of each word that has no unknown token."""
     spelt = {tuple(tokenizer.encode(word).ids.tolist()) for word in words}
     return {ids for ids in spelt if tokenizer.unknown_id not in ids}
 
 
-def _begins(split: Split, tokens: Ints, firsts: np.ndarray, ids: tuple[int, ...]) -> Ints:
-    """Which of `tokens`, whose own ids are `firsts`, begin that run of ids."""
-    found = np.flatnonzero(firsts == ids[0])
+def _begins(split: Split, tokens: Ints, first_ids: np.ndarray, ids: tuple[int, ...]) -> Ints:
+    """Return the indices of the `tokens` at which the sequence `ids` starts.
+
+    `first_ids` holds the id at each of the `tokens`.
+    """
+    found = np.flatnonzero(first_ids == ids[0])
     runs = split.ids.take(tokens[found, None] + np.arange(len(ids)), mode="clip")
     matching: Ints = found[(runs == ids).all(axis=1)]
     return matching

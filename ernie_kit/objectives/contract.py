@@ -1,4 +1,4 @@
-"""What the loop asks of a pretraining task."""
+"""The interface between the training loop and a pretraining objective."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -28,7 +28,10 @@ class ObjectiveSetting:
     max_length: int
     train: Split
     read: Callable[[Sequence[Sequence[str]]], Split]
-    """Marks text from outside the corpus. Each list becomes a document, and each string in it a sentence."""
+    """Tokenizes and marks text from outside the corpus.
+
+    Each list becomes a document, and each string in it becomes a sentence.
+    """
     name: str = ""
     """The objective's key in the recipe, under which the network keeps its head."""
 
@@ -38,43 +41,42 @@ class ObjectiveSetting:
 
 
 class Objective(ABC):
-    """A plugin of the `ernie_kit.objectives` group. By default, a linear classifier of its targets."""
+    """A plugin of the `ernie_kit.objectives` group. By default, a linear head classifies its targets."""
 
     rearranges = False
-    """Whether it lays the rows out anew. Such an objective goes first, and a step has at most one."""
+    """Whether the objective builds new rows. A step has at most one such objective, which runs first."""
     classes = 0
-    """The size of its own head. 0 means that it has none."""
+    """The number of outputs of the objective's head. 0 means that it adds no head."""
     parts: tuple[str, ...] = ()
     """The network's built-in heads that it trains."""
     segments = 1
-    """The segment embeddings that it needs. The table grows to fit."""
+    """The number of segment embeddings that the objective needs. The embedding table grows to fit."""
     needs_entities = False
 
     def __init__(self, setting: ObjectiveSetting) -> None:
         self.setting = setting
 
     def obstacle(self) -> str | None:
-        """Why this text or model cannot feed the objective, if so."""
+        """Return the reason why the objective cannot be trained on this text or model, or None if it can."""
         return None
 
     @abstractmethod
     def build(self, rows: Rows, rng: Generator) -> tuple[Rows, Targets]:
-        """The rows as the model is to see them, and the targets. It uses no randomness but `rng`."""
+        """Return the rows as the model will see them, and the targets. All randomness comes from `rng`."""
 
     def make_head(self) -> nn.Module | None:
         return linear_head(self.setting.shape, self.classes) if self.classes else None
 
     def logits(self, network: Network, states: Tensor, targets: Targets) -> Tensor:
-        """From the targets' `states`, [targets, width]."""
+        """Compute the logits from the hidden `states` of the targets, [targets, width]."""
         logits: Tensor = network.head(self.setting.name)(states)
         return logits
 
     def loss(self, network: Network, states: Tensor, targets: Targets) -> Tensor:
-        """The sum over the targets. The loop divides."""
+        """Return the loss summed over the targets. The training loop divides it by the number of targets."""
         labels = to_device(targets.labels, states.device)
-        return functional.cross_entropy(
-            self.logits(network, states, targets).float(), labels, reduction="sum"
-        )
+        logits = self.logits(network, states, targets)
+        return functional.cross_entropy(logits.float(), labels, reduction="sum")
 
     def predict(self, network: Network, states: Tensor, targets: Targets) -> Tensor | None:
         """A label for each target, or None if accuracy has no meaning here."""

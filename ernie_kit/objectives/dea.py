@@ -20,11 +20,12 @@ HELD_OUT_CANDIDATES = 1000
 
 
 class DenoisedEntities(Objective):
-    """Name the entity of every linked token: `-Σ log softmax(head(token) · e)` over the candidates.
+    """Predict the entity of every linked token: `-Σ log softmax(head(token) · e)` over the candidates.
 
-    Of the alignments that the model is shown, 5% are another candidate and 15% are removed. The candidates
-    are the distinct entities of the whole step, so that splitting it changes nothing, or else, as in the
-    paper, of the token's own row. Held-out text is scored among the corpus's 1,000 commonest entities.
+    In the model's input, 5% of the token-entity alignments are replaced by another candidate, and 15% are
+    removed. The candidates are the distinct entities of the whole step, so they do not depend on how the step
+    is split into micro-batches. With `fusion.candidates=sequence` they are the entities of the token's row,
+    as in the paper. For held-out text, they are the 1,000 most common entities of the corpus.
     """
 
     parts = ("entity_head",)
@@ -44,12 +45,13 @@ class DenoisedEntities(Objective):
         linked = linked[np.isin(rows.entities[linked], candidates)]
         labels = candidates.searchsorted(rows.entities[linked])
 
-        fate = rng.random(len(linked))
-        wrong = fate < WRONG
-        kept = fate >= WRONG + REMOVED
-        others = candidates[(labels + rng.integers(1, len(candidates), len(labels))) % len(candidates)]
-        shown = rows.entities.copy()
-        shown[linked] = np.select([kept, wrong], [shown[linked], others], NO_ENTITY)
+        draws = rng.random(len(linked))
+        wrong = draws < WRONG
+        kept = draws >= WRONG + REMOVED
+        shifts = rng.integers(1, len(candidates), len(labels))
+        wrong_entities = candidates[(labels + shifts) % len(candidates)]
+        input_entities = rows.entities.copy()
+        input_entities[linked] = np.select([kept, wrong], [input_entities[linked], wrong_entities], NO_ENTITY)
 
         allowed = None
         scored = np.ones(len(linked), dtype=bool)
@@ -63,7 +65,7 @@ class DenoisedEntities(Objective):
         targets = Targets(
             linked[scored], labels[scored], groups=groups, candidates=candidates, allowed=allowed
         )
-        return replace(rows, entities=shown), targets
+        return replace(rows, entities=input_entities), targets
 
     def logits(self, network: Network, states: Tensor, targets: Targets) -> Tensor:
         assert targets.candidates is not None

@@ -28,10 +28,11 @@ _SPEAKER_KEYS = ("speaker", "role", "from")
 
 
 class Dialogue(SentenceObjective):
-    """Tell three turns of a real thread (0) from a fake (1), in which one turn is another dialogue's.
+    """Classify three turns as a real thread (0), or as a fake in which one turn was replaced (1).
 
-    The role, Q for the dialogue's first speaker and R for any other, takes the place of the segment. The
-    false turn has the true one's role, about its length, and its place in the dialogue.
+    A turn's role is used as its segment id: Q for the dialogue's first speaker, and R for any other speaker.
+    The false turn comes from another dialogue. It has the same role as the true turn, about the same length,
+    and the same position in its dialogue.
     """
 
     classes = 2
@@ -39,53 +40,57 @@ class Dialogue(SentenceObjective):
 
     def __init__(self, setting: ObjectiveSetting) -> None:
         super().__init__(setting)
-        self._sides: dict[bool, tuple[Split, Ints]] = {}
+        self._splits_and_roles: dict[bool, tuple[Split, Ints]] = {}
         if file := setting.recipe.tasks.dialogues:
             dialogues = [
                 _turns(record)
                 for record in read_records(Path(file), Columns(_COLUMNS), setting.recipe.corpus.encoding)
             ]
             for held_out in (False, True):
-                own = [
+                selected = [
                     turns
                     for turns in dialogues
                     if len(turns) > 1 and is_held_out(setting, repr(turns)) == held_out
                 ]
-                roles = np.array([role for turns in own for _, role in turns], dtype=np.int64)
-                self._sides[held_out] = setting.read([[text for text, _ in turns] for turns in own]), roles
+                roles = np.array([role for turns in selected for _, role in turns], dtype=np.int64)
+                split = setting.read([[text for text, _ in turns] for turns in selected])
+                self._splits_and_roles[held_out] = split, roles
 
     def obstacle(self) -> str | None:
-        return super().obstacle() if self._sides else "it needs dialogues (--dialogues)"
+        return super().obstacle() if self._splits_and_roles else "it needs dialogues (--dialogues)"
 
     def draw(self, split: Split, count: int, rng: Generator) -> Examples:
-        split, roles = self._sides[split.held_out]
+        split, roles = self._splits_and_roles[split.held_out]
         if not len(roles):
             return Examples.none(split)
-        firsts = split.first_sentences
-        each = np.arange(count)
-        dialogue = firsts.searchsorted(rng.integers(len(roles), size=count), "right") - 1
-        opening = firsts[dialogue]
-        end = firsts[dialogue + 1]
+        first_turns = split.first_sentences
+        examples = np.arange(count)
+        dialogue = first_turns.searchsorted(rng.integers(len(roles), size=count), "right") - 1
+        opening = first_turns[dialogue]
+        end = first_turns[dialogue + 1]
         size = np.minimum(end - opening, TURNS)
-        turns = np.minimum(
-            rng.integers(opening, end - size + 1)[:, None] + np.arange(TURNS), end[:, None] - 1
-        )
+        first_turn = rng.integers(opening, end - size + 1)
+        turns = np.minimum(first_turn[:, None] + np.arange(TURNS), end[:, None] - 1)
 
         swapped = rng.integers(size)
-        true = turns[each, swapped]
-        others = rng.integers(len(firsts) - 1, size=(count, CANDIDATES))
-        theirs = np.minimum(firsts[others] + (true - opening)[:, None], firsts[others + 1] - 1)
-        usable = (others != dialogue[:, None]) & (roles[theirs] == roles[true, None])
-        false, found = closest_in_length(split, true, theirs, usable)
+        true_turn = turns[examples, swapped]
+        other_dialogues = rng.integers(len(first_turns) - 1, size=(count, CANDIDATES))
+        candidates = np.minimum(
+            first_turns[other_dialogues] + (true_turn - opening)[:, None],
+            first_turns[other_dialogues + 1] - 1,
+        )
+        usable = (other_dialogues != dialogue[:, None]) & (roles[candidates] == roles[true_turn, None])
+        false_turn, found = closest_in_length(split, true_turn, candidates, usable)
 
         labels = rng.integers(2, size=count)
-        turns[each, swapped] = np.where(labels, false, true)
-        spans = sentence_spans(split, turns) * (np.arange(TURNS) < size[:, None])[..., None]
+        turns[examples, swapped] = np.where(labels, false_turn, true_turn)
+        is_present = np.arange(TURNS) < size[:, None]
+        spans = np.where(is_present[..., None], sentence_spans(split, turns), 0)
         return Examples(split, spans, labels, roles[turns])[found]
 
 
 def _turns(record: Record) -> list[tuple[str, int]]:
-    """Each turn's text and role. Turns that name no speaker alternate."""
+    """Return the text and the role of each turn. If the turns name no speaker, two speakers alternate."""
     turns: list[tuple[str, Any]] = []
     for index, turn in enumerate(record.items("turns")):
         fields = turn if isinstance(turn, dict) else {"text": turn}
@@ -95,6 +100,7 @@ def _turns(record: Record) -> list[tuple[str, int]]:
         speaker = next((fields[key] for key in _SPEAKER_KEYS if key in fields), index % 2)
         if text.strip():
             turns.append((text, str(speaker)))
-    if len({speaker for _, speaker in turns}) > 2:  # Beside two speakers, `system` is a prompt.
+    # When there are two other speakers, `system` is a prompt and not a speaker.
+    if len({speaker for _, speaker in turns}) > 2:
         turns = [turn for turn in turns if turn[1] != "system"]
     return [(text, int(speaker != turns[0][1])) for text, speaker in turns]

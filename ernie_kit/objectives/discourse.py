@@ -24,10 +24,11 @@ _COLUMNS = {
 
 
 class Discourse(SentenceObjective):
-    """Name the connective that was removed from between two sentences.
+    """Predict the connective that was removed from between two sentences.
 
-    A class is drawn by the square root of its size: evenly, the few pairs of a rare one would be learned by
-    heart, and by size, `however` would be most of the answers.
+    A class is drawn in proportion to the square root of its size. If all classes were equally likely, the
+    model would memorise the few pairs of a rare class. If they were drawn in proportion to their size, most
+    answers would be `however`.
     """
 
     def __init__(self, setting: ObjectiveSetting) -> None:
@@ -39,35 +40,39 @@ class Discourse(SentenceObjective):
             rows = [[record.text(role) for role in _COLUMNS] for record in records]
             index = {label: number for number, label in enumerate(sorted({row[2] for row in rows}))}
             self.classes = len(index)
-            cut = [_without(label, second) for _, second, label in rows]
-            # A sentence may open with its label by chance. If the markers were left in, most do.
-            left = Counter[str]()
-            for (_, second, label), rest in zip(rows, cut, strict=True):
-                left[label] += 1 if rest != second else -1
+            stripped = [_without(label, second) for _, second, label in rows]
+            # A sentence may start with its label by chance. So a label is removed only if most of its
+            # sentences start with it, which shows that the file left the connectives in.
+            votes = Counter[str]()
+            for (_, second, label), rest in zip(rows, stripped, strict=True):
+                votes[label] += 1 if rest != second else -1
             pairs = [
-                (a, rest if left[n] > 0 else b, index[n]) for (a, b, n), rest in zip(rows, cut, strict=True)
+                (first, rest if votes[connective] > 0 else second, index[connective])
+                for (first, second, connective), rest in zip(rows, stripped, strict=True)
             ]
             self._pairs = marked_pairs(setting, pairs)
 
     def obstacle(self) -> str | None:
-        labels = self._of(self.setting.train).labels
+        labels = self._pairs_of(self.setting.train).labels
         if not self.setting.recipe.tasks.discourse and len(labels) < FEWEST_PAIRS:
             return f"only {len(labels)} sentences open with a known connective (give pairs with --discourse)"
         return "its pairs have fewer than two labels" if len(set(labels.tolist())) < 2 else None
 
     def draw(self, split: Split, count: int, rng: Generator) -> Examples:
-        pairs = self._of(split)
+        pairs = self._pairs_of(split)
         return pairs[draw_by_class(pairs.labels, count, rng, power=0.5)] if pairs else pairs
 
-    def _of(self, split: Split) -> Examples:
+    def _pairs_of(self, split: Split) -> Examples:
         if split.held_out not in self._pairs:
-            self._pairs[split.held_out] = by_class(
-                Examples(split, *mine_pairs(split, self.setting.tokenizer))
-            )
+            spans, labels = mine_pairs(split, self.setting.tokenizer)
+            self._pairs[split.held_out] = by_class(Examples(split, spans, labels))
         return self._pairs[split.held_out]
 
 
 def _without(marker: str, sentence: str) -> str:
-    """The sentence less an opening marker. Discovery's spell `on the other hand` as `on_the_other_hand,`."""
+    """Remove `marker` from the start of the sentence.
+
+    The Discovery data set writes the marker `on the other hand` as `on_the_other_hand,`.
+    """
     words = re.escape(marker.replace("_", " ").rstrip(",，"))
     return re.sub(rf"^{words}(?![a-z0-9])\s*[,，]?\s*", "", sentence, flags=re.IGNORECASE) or sentence

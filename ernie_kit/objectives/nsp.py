@@ -15,14 +15,16 @@ LEAST_PAIRED = 0.1
 """The share of the text that must be in documents of several sentences."""
 CANDIDATES = 32
 LENGTH_SLACK = 4
-"""How many tokens a decoy's length may be off."""
+"""The largest difference in tokens between a false continuation and the true one."""
 
 
 class NextSentence(Objective):
-    """Cut each row at a sentence, and tell its true rest (0) from another document's text (1), half and half.
+    """Cut each row at a sentence boundary, and classify the second segment.
 
-    A decoy is whole sentences, about as long as the true rest, and never a document's opening, so neither
-    length nor form gives the label away. A row that has no such cut or decoy stays whole, with no label.
+    Half of the second segments are the true continuation (0), and half are a decoy from another document (1).
+    A decoy is made of whole sentences, is about as long as the true continuation, and is never the start of a
+    document. So neither its length nor its form reveals the label. A row that has no such cut or no decoy
+    stays whole, and gets no label.
     """
 
     rearranges = True
@@ -46,26 +48,30 @@ class NextSentence(Objective):
         last = split.sentences.searchsorted(end)
         cut = split.sentences[rng.integers(first, np.maximum(last, first + 1))]
         room = self.setting.room(segments=2) - (cut - start)
-        rests = np.stack([cut, end], axis=1)
-        decoys, found = _decoys(split, rests, room, rng)
+        continuations = np.stack([cut, end], axis=1)
+        decoys, found = _decoys(split, continuations, room, rng)
         paired = (first < last) & found
-        fake = rng.random(len(start)) < 0.5
+        is_decoy = rng.random(len(start)) < 0.5
 
-        heads = np.stack([start, np.where(paired, cut, end)], axis=1)
-        spans = np.stack([heads, np.where(fake[:, None], decoys, rests)], axis=1)
+        first_segments = np.stack([start, np.where(paired, cut, end)], axis=1)
+        spans = np.stack([first_segments, np.where(is_decoy[:, None], decoys, continuations)], axis=1)
         present = np.stack([np.ones_like(paired), paired], axis=1)
-        rows = Rows.gather(split, self.setting.tokenizer, spans[present], np.nonzero(present)[1] == 0)
-        return rows, Targets(rows.starts[paired], fake[paired].astype(np.int64))
+        opens_row = np.nonzero(present)[1] == 0
+        rows = Rows.gather(split, self.setting.tokenizer, spans[present], opens_row)
+        return rows, Targets(rows.starts[paired], is_decoy[paired].astype(np.int64))
 
     def logits(self, network: Network, states: Tensor, targets: Targets) -> Tensor:
         return network.predict_next_sentence(states)
 
 
-def _decoys(split: Split, rests: Spans, room: Ints, rng: Generator) -> tuple[Spans, Flags]:
-    """For each true rest, the random run of sentences closest to it in length, and whether that is close."""
+def _decoys(split: Split, continuations: Spans, room: Ints, rng: Generator) -> tuple[Spans, Flags]:
+    """For each true continuation, draw random runs of sentences and return the closest in length.
+
+    Also return flags for the runs that are within `LENGTH_SLACK` of the wanted length.
+    """
     sentences = split.sentences
-    wanted = lengths(rests)[:, None]
-    first = rng.integers(len(sentences) - 1, size=(len(rests), CANDIDATES))
+    wanted = lengths(continuations)[:, None]
+    first = rng.integers(len(sentences) - 1, size=(len(continuations), CANDIDATES))
     start = sentences[first]
     last = sentences.searchsorted(start + np.minimum(wanted + LENGTH_SLACK, room[:, None]), "right") - 1
     end = sentences[np.maximum(last, first)]
@@ -74,8 +80,8 @@ def _decoys(split: Split, rests: Spans, room: Ints, rng: Generator) -> tuple[Spa
         (end > start)
         & (start > split.documents[document])
         & (end <= split.documents[document + 1])
-        & (document != split.document_at(rests[:, :1] - 1))
+        & (document != split.document_at(continuations[:, :1] - 1))
     )
     error = np.where(usable, np.abs(end - start - wanted), LENGTH_SLACK + 1)
-    best = np.arange(len(rests)), error.argmin(axis=1)
+    best = np.arange(len(continuations)), error.argmin(axis=1)
     return np.stack([start[best], end[best]], axis=1), error[best] <= LENGTH_SLACK

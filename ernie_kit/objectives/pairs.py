@@ -10,7 +10,7 @@ from ernie_kit.objectives.sentence_level import Examples, sentence_spans
 
 
 def is_held_out(setting: ObjectiveSetting, text: str) -> bool:
-    """By its hash, as in the corpus, so that all rows with this text stay on one side."""
+    """Decide by the text's hash, as for the corpus, so that all rows with this text are in the same split."""
     return zlib.crc32(text.encode()) < setting.recipe.corpus.holdout * 2**32
 
 
@@ -19,13 +19,15 @@ def by_class(examples: Examples) -> Examples:
 
 
 def marked_pairs(setting: ObjectiveSetting, pairs: Sequence[tuple[str, str, int]]) -> dict[bool, Examples]:
-    """The training pairs under False, and the held-out ones under True. Each text is a document."""
-    sides = {}
+    """Return the training pairs under the key False, and the held-out pairs under the key True.
+
+    Each text becomes a document.
+    """
+    examples = {}
     for held_out in (False, True):
-        own = [pair for pair in pairs if is_held_out(setting, pair[0]) == held_out]
-        split = setting.read([[text] for pair in own for text in pair[:2]])
-        spans = sentence_spans(split, np.arange(2 * len(own)).reshape(-1, 2))
-        sides[held_out] = by_class(
-            Examples(split, spans, np.array([pair[2] for pair in own], dtype=np.int64))
-        )
-    return sides
+        selected = [pair for pair in pairs if is_held_out(setting, pair[0]) == held_out]
+        split = setting.read([[text] for pair in selected for text in pair[:2]])
+        spans = sentence_spans(split, np.arange(2 * len(selected)).reshape(-1, 2))
+        labels = np.array([label for _, _, label in selected], dtype=np.int64)
+        examples[held_out] = by_class(Examples(split, spans, labels))
+    return examples

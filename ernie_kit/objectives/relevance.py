@@ -33,10 +33,11 @@ _COLUMNS = {
 
 
 class Relevance(SentenceObjective):
-    """From a search log, with the classes drawn alike.
+    """Classify pairs of a query and a title from a search log. All classes are drawn equally often.
 
-    Of three or more grades the best is 0, the worst 2, and the rest 1. A click log's two are 0 and 1, and
-    class 2 is then another query's title, of about the same length.
+    If the log has three or more grades, the best grade is class 0, the worst is class 2, and the others are
+    class 1. A click log has only two grades, which are classes 0 and 1. Class 2 is then made by pairing the
+    query with the title of another query, of about the same length as the true title.
     """
 
     classes = 3
@@ -47,9 +48,8 @@ class Relevance(SentenceObjective):
         if file := setting.recipe.tasks.relevance:
             records = read_records(Path(file), Columns(_COLUMNS), setting.recipe.corpus.encoding)
             rows = [[record.text(role) for role in _COLUMNS] for record in records]
-            if re.search(
-                "click|点击", Columns(_COLUMNS).find(records[0].names).get("label", ""), re.IGNORECASE
-            ):
+            label_column = Columns(_COLUMNS).find(records[0].names).get("label", "")
+            if re.search("click|点击", label_column, re.IGNORECASE):
                 rows = [
                     [query, title, "1" if label.isdecimal() and int(label) else label]
                     for query, title, label in rows
@@ -57,7 +57,10 @@ class Relevance(SentenceObjective):
             order = _order({row[2] for row in rows}, setting.recipe.tasks.relevance_order, file)
             log.info("Relevance labels, from the most relevant down: %s", ", ".join(order))
             self._graded = len(order) > 2
-            classes = dict.fromkeys(order, 1) | {order[-1]: 2 if self._graded else 1, order[0]: 0}
+            classes = dict.fromkeys(order, 1)
+            if self._graded:
+                classes[order[-1]] = 2
+            classes[order[0]] = 0
             self._pairs = marked_pairs(
                 setting, [(query, title, classes[label]) for query, title, label in rows]
             )
@@ -72,21 +75,35 @@ class Relevance(SentenceObjective):
         texts = pairs.split
         if self._graded:
             return drawn
-        # Texts alternate, query and title. Two queries that open and close alike are taken for the same.
-        own = texts.sentences.searchsorted(drawn.spans[:, 1, 0], "right").clip(max=2 * len(pairs)) - 1 | 1
-        others = 2 * rng.integers(len(pairs), size=(count, CANDIDATES)) + 1
-        asked, other = (
-            texts.ids.take(sentence_spans(texts, some - 1) - np.arange(2), mode="clip")
-            for some in (own, others)
-        )
-        foreign, found = closest_in_length(texts, own, others, (other != asked[:, None]).any(axis=-1))
-        unrelated = rng.random(count) < 1 / (len(set(drawn.labels.tolist())) + 1)
+        # Queries and titles alternate in `texts`, so every title has an odd sentence number.
+        sentences = texts.sentences.searchsorted(drawn.spans[:, 1, 0], "right").clip(max=2 * len(pairs)) - 1
+        true_titles = sentences | 1
+        candidates = 2 * rng.integers(len(pairs), size=(count, CANDIDATES)) + 1
+        # Two queries count as the same if they have the same first token and the same last token.
+        true_queries = _query_edges(texts, true_titles)
+        candidate_queries = _query_edges(texts, candidates)
+        has_other_query = (candidate_queries != true_queries[:, None]).any(axis=-1)
+        foreign, found = closest_in_length(texts, true_titles, candidates, has_other_query)
+        classes_in_log = len(set(drawn.labels.tolist()))
+        unrelated = rng.random(count) < 1 / (classes_in_log + 1)
         drawn.spans[unrelated, 1] = sentence_spans(texts, foreign[unrelated])
         drawn.labels[unrelated] = 2
         return drawn[found]
 
 
+def _query_edges(texts: Split, titles: Ints) -> Ints:
+    """Return the ids of the first and the last token of the query before each title."""
+    first_and_last = sentence_spans(texts, titles - 1) - np.arange(2)
+    ids: Ints = texts.ids.take(first_and_last, mode="clip").astype(np.int64)
+    return ids
+
+
+def _grade(label: str) -> float:
+    return float({"true": "1", "false": "0"}.get(label.lower(), label))
+
+
 def _order(labels: set[str], stated: list[str] | None, file: str) -> list[str]:
+    """Return the labels from the most relevant to the least relevant."""
     advice = "List them from the most relevant down, such as --set 'tasks.relevance_order=[2, 1, 0]'."
     if stated:
         if unknown := labels.difference(stated):
@@ -95,9 +112,7 @@ def _order(labels: set[str], stated: list[str] | None, file: str) -> list[str]:
             )
         return stated
     try:
-        return sorted(
-            labels, key=lambda label: (-float({"true": "1", "false": "0"}.get(label.lower()) or label), label)
-        )
+        return sorted(labels, key=lambda label: (-_grade(label), label))
     except ValueError as error:
         raise InputError(
             f"{file}'s labels are not numbers: {', '.join(sorted(labels)[:6])}. {advice}"
@@ -105,10 +120,11 @@ def _order(labels: set[str], stated: list[str] | None, file: str) -> list[str]:
 
 
 class WeakRelevance(SentenceObjective):
-    """A stand-in for a search log. The query is a document's title: a short first line with no full stop.
+    """A substitute for a search log, in which the query is the title of a document.
 
-    It is paired with that document's first sentence (0), a later one (1), or another document's (2). Those
-    of class 2 are first sentences half of the time, so that the form of an opening decides nothing.
+    A title is a short first line with no full stop. It is paired with the first sentence of its document (0),
+    a later sentence of that document (1), or a sentence of another document (2). Half of the sentences in
+    class 2 are first sentences, so that the style of a first sentence does not reveal the class.
     """
 
     classes = 3
@@ -122,28 +138,34 @@ class WeakRelevance(SentenceObjective):
 
     def draw(self, split: Split, count: int, rng: Generator) -> Examples:
         total = len(split.sentences) - 1
-        firsts = split.first_sentences
-        document = rng.integers(len(firsts) - 1, size=count)
-        title = firsts[document]
-        end = firsts[document + 1]
+        first_sentences = split.first_sentences
+        document = rng.integers(len(first_sentences) - 1, size=count)
+        title = first_sentences[document]
+        end = first_sentences[document + 1]
         lead = np.minimum(title + 1, total - 1)
 
-        def inner(documents: Ints) -> Ints:
-            return rng.integers(firsts[documents], firsts[documents + 1], size=(count, CANDIDATES))
+        def draw_sentences(documents: Ints) -> Ints:
+            return rng.integers(
+                first_sentences[documents], first_sentences[documents + 1], size=(count, CANDIDATES)
+            )
 
-        own = inner(document[:, None])
-        later, has_later = closest_in_length(split, lead, own, own > lead[:, None])
-        others = rng.integers(len(firsts) - 1, size=(count, CANDIDATES))
-        theirs = np.where(
-            rng.random((count, 1)) < 0.5, np.minimum(firsts[others] + 1, total - 1), inner(others)
+        same_document = draw_sentences(document[:, None])
+        later, has_later = closest_in_length(split, lead, same_document, same_document > lead[:, None])
+        other_documents = rng.integers(len(first_sentences) - 1, size=(count, CANDIDATES))
+        takes_lead = rng.random((count, 1)) < 0.5
+        other_leads = np.minimum(first_sentences[other_documents] + 1, total - 1)
+        candidates = np.where(takes_lead, other_leads, draw_sentences(other_documents))
+        usable = (
+            (other_documents != document[:, None])
+            & (candidates > first_sentences[other_documents])
+            & (candidates < first_sentences[other_documents + 1])
         )
-        usable = (others != document[:, None]) & (theirs > firsts[others]) & (theirs < firsts[others + 1])
-        foreign, has_foreign = closest_in_length(split, lead, theirs, usable)
+        foreign, has_foreign = closest_in_length(split, lead, candidates, usable)
 
         labels = rng.integers(3, size=count)
         spans = sentence_spans(split, np.stack([title, np.choose(labels, [lead, later, foreign])], axis=1))
         stops = self.setting.tokenizer.encode(*'.!?。！？…"”').ids
-        titled = (spans[:, 0, 1] - spans[:, 0, 0] <= LONGEST_TITLE) & ~np.isin(
-            split.ids[spans[:, 0, 1] - 1], stops
-        )
-        return Examples(split, spans, labels)[titled & (lead < end) & has_later & has_foreign]
+        title_start, title_end = spans[:, 0].T
+        ends_in_stop = np.isin(split.ids[title_end - 1], stops)
+        has_title = (title_end - title_start <= LONGEST_TITLE) & ~ends_in_stop
+        return Examples(split, spans, labels)[has_title & (lead < end) & has_later & has_foreign]

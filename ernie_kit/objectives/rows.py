@@ -19,15 +19,16 @@ class Rows:
     spans: Spans
     """Each segment's tokens in the split."""
     text: Ints
-    """Where those tokens are in the rows. The rest are special tokens."""
+    """The positions of those tokens in the rows. All other positions hold special tokens."""
     ids: Ints
     """The model's input, [tokens]."""
     marks: Marks
     segments: Ints
     lengths: Ints
-    """Each row's tokens, special ones included."""
+    """The number of tokens in each row, including the special tokens."""
     entities: Ints | None
-    """As in `Feed`. A mention that a segment's edge cuts has none."""
+    """The entity at each token, as in `Feed`. A mention that is cut by the edge of a segment has no entity.
+    """
 
     @classmethod
     def gather(

@@ -20,9 +20,9 @@ from masking.spans import Ints
 @dataclass(frozen=True)
 class Stage:
     leads: Steps
-    """The steps that each objective leads. The lead sets the task embedding."""
+    """The number of steps that each objective leads. The lead objective of a step sets its task embedding."""
     teams: dict[str, dict[str, Objective]]
-    """For each lead, the objectives that share its forward pass, itself first."""
+    """For each lead objective, the objectives that share its forward pass. The lead comes first."""
     strategy: str
     entities: bool = True
     """Whether a knowledge model is shown its entities."""
@@ -33,6 +33,7 @@ class Stage:
 
     @cached_property
     def turns(self) -> Ints:
+        """For each step of the stage, the index in `leads` of its lead objective."""
         return budgets.interleave(list(self.leads.values()))
 
 
@@ -44,31 +45,34 @@ class Schedule:
 
     @classmethod
     def plan(cls, setting: ObjectiveSetting, steps: int, known: Sequence[str] = ()) -> "Schedule":
-        """Share `steps` between stages and objectives. Those that are `known` come from an earlier run."""
+        """Divide `steps` between the stages and the objectives.
+
+        An earlier run trained the `known` objectives.
+        """
         recipe = setting.recipe
-        objectives = _feedable(setting)
+        objectives = _trainable_objectives(setting)
         stages = []
         introduced = {name for name in known if name in objectives}
-        waits = bool(
-            setting.shape.fusion and recipe.scratch
-        )  # Fusing from a random start stalls the language model.
-        if waits and not recipe.written_steps and (opening := int(steps * recipe.fusion.text_share)):
-            plain = {name: task for name, task in objectives.items() if not task.needs_entities}
-            if lead := next(iter(plain), None):
-                teams = {lead: _team(lead, plain, recipe, set())}
-                stages.append(Stage({lead: opening}, teams, recipe.masking.strategy, entities=False))
-                steps -= opening
-        for leads, strategy in _stage_steps(
-            recipe, objectives, steps, [n for n in objectives if n in introduced]
-        ):
+        # Fusing entities into a randomly initialised model stalls the language model, so fusion starts later.
+        delays_fusion = bool(setting.shape.fusion and recipe.scratch)
+        text_steps = int(steps * recipe.fusion.text_share)
+        if delays_fusion and not recipe.written_steps and text_steps:
+            text_objectives = {name: task for name, task in objectives.items() if not task.needs_entities}
+            if lead := next(iter(text_objectives), None):
+                teams = {lead: _team(lead, text_objectives, recipe, set())}
+                stages.append(Stage({lead: text_steps}, teams, recipe.masking.strategy, entities=False))
+                steps -= text_steps
+        known_objectives = [name for name in objectives if name in introduced]
+        for leads, strategy in _stage_steps(recipe, objectives, steps, known_objectives):
             introduced |= leads.keys()
             leads = {name: count for name, count in leads.items() if count}
-            own = _masking_by(strategy, objectives)
-            teams = {lead: _team(lead, own, recipe, introduced) for lead in leads}
+            stage_objectives = _with_masking_strategy(strategy, objectives)
+            teams = {lead: _team(lead, stage_objectives, recipe, introduced) for lead in leads}
             if leads:
                 stages.append(Stage(leads, teams, strategy or recipe.masking.strategy))
-        first = [objective for team in stages[0].teams.values() for objective in team.values()]
-        if waits and recipe.written_steps and stages[1:] and not any(own.needs_entities for own in first):
+        first_objectives = [objective for team in stages[0].teams.values() for objective in team.values()]
+        starts_with_entities = any(objective.needs_entities for objective in first_objectives)
+        if delays_fusion and recipe.written_steps and len(stages) > 1 and not starts_with_entities:
             stages[0] = replace(stages[0], entities=False)
         return cls(stages, objectives, known)
 
@@ -89,7 +93,7 @@ class Schedule:
         return stage, list(stage.leads)[stage.turns[step - self.ends[index]]]
 
 
-def _feedable(setting: ObjectiveSetting) -> dict[str, Objective]:
+def _trainable_objectives(setting: ObjectiveSetting) -> dict[str, Objective]:
     recipe = setting.recipe
     objectives = {}
     for name in filter(recipe.objectives.get, recipe.objectives):
@@ -108,28 +112,30 @@ def _feedable(setting: ObjectiveSetting) -> dict[str, Objective]:
 def _stage_steps(
     recipe: Recipe, objectives: dict[str, Objective], steps: int, known: list[str]
 ) -> list[tuple[Steps, str | None]]:
-    """Each stage's lead steps, and its own masking strategy."""
+    """For each stage, return the steps that each objective leads, and its masking strategy, if any."""
     kind = recipe.schedule.kind
-    written = recipe.stages
+    stage_configs = recipe.stages
     if recipe.written_steps:
         counts = iter(
-            budgets.apportion(steps, [count for stage in written for count in stage.steps.values()])
+            budgets.apportion(steps, [count for stage in stage_configs for count in stage.steps.values()])
         )
-        return [({name: next(counts) for name in stage.steps}, stage.strategy) for stage in written]
+        return [({name: next(counts) for name in stage.steps}, stage.strategy) for stage in stage_configs]
     weights = {name: recipe.schedule.budgets.get(name, 1.0) for name in objectives}
     if kind in ("joint", "multitask"):
         if kind == "joint":
             first = next(iter(objectives))
-            partner = _partner(objectives)
+            row_builder = _row_builder(objectives)
             weights = {
-                n: w for n, w in weights.items() if n == first or (objectives[n].rearranges and n != partner)
+                name: weight
+                for name, weight in weights.items()
+                if name == first or (objectives[name].rearranges and name != row_builder)
             }
-        sizes = budgets.apportion(steps, [stage.share for stage in written])
+        sizes = budgets.apportion(steps, [stage.share for stage in stage_configs])
         return [
             (budgets.share_out(size, weights), stage.strategy)
-            for size, stage in zip(sizes, written, strict=True)
+            for size, stage in zip(sizes, stage_configs, strict=True)
         ]
-    if written != [StageConfig()]:
+    if stage_configs != [StageConfig()]:
         raise InputError(
             f"A {kind} schedule makes its own stages. To write them yourself, give each its `steps`."
         )
@@ -142,25 +148,26 @@ def _stage_steps(
     return [(leads, None) for leads in budgets.continual(steps, weights, replay, known)]
 
 
-def _partner(objectives: dict[str, Objective]) -> str | None:
-    """In a joint schedule, the one that lays out the rows of the first objective's steps."""
+def _row_builder(objectives: dict[str, Objective]) -> str | None:
+    """Return the objective that builds the rows for the first objective's steps in a joint schedule."""
     return next((name for name, objective in objectives.items() if objective.rearranges), None)
 
 
 def _team(
     lead: str, objectives: dict[str, Objective], recipe: Recipe, introduced: set[str]
 ) -> dict[str, Objective]:
+    """Return the objectives that share the forward pass of `lead`, with the lead first."""
     names = [name for name, objective in objectives.items() if not objective.rearranges]
     if recipe.schedule.kind == "sequential":
         names = []
     elif recipe.schedule.kind != "joint" or recipe.written_steps:
         names = [name for name in names if name in introduced]
     elif not objectives[lead].rearranges:
-        names = [name for name in objectives if name in names or name == _partner(objectives)]
+        names = [name for name in objectives if name in names or name == _row_builder(objectives)]
     return {name: objectives[name] for name in [lead, *names]}
 
 
-def _masking_by(strategy: str | None, objectives: dict[str, Objective]) -> dict[str, Objective]:
+def _with_masking_strategy(strategy: str | None, objectives: dict[str, Objective]) -> dict[str, Objective]:
     changed = dict(objectives)
     for name, objective in objectives.items():
         recipe = objective.setting.recipe

@@ -1,4 +1,4 @@
-"""What the sentence-level tasks share: they draw rows of their own, and label each row."""
+"""The base of the sentence-level objectives. They draw new rows, and give each row one label."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -15,8 +15,9 @@ from ernie_kit.objectives.rows import Rows
 from masking.spans import Flags, Ints
 
 CANDIDATES = 12
-"""The sentences among which one of the right length is sought."""
+"""The number of random sentences from which the sentence with the best length is chosen."""
 _TRIAL = 256
+"""The size of the trial draw, which estimates how many examples fill a step."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,9 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, which: Ints | Flags) -> "Examples":
-        roles = None if self.roles is None else self.roles[which]
-        return Examples(self.split, self.spans[which], self.labels[which], roles)
+    def __getitem__(self, selection: Ints | Flags) -> "Examples":
+        roles = None if self.roles is None else self.roles[selection]
+        return Examples(self.split, self.spans[selection], self.labels[selection], roles)
 
     @classmethod
     def none(cls, split: Split) -> "Examples":
@@ -47,11 +48,11 @@ class SentenceObjective(Objective):
     parts = ("pooler",)
     segments = 2
     scarcity = "the corpus gives it too few examples"
-    """The obstacle, if under a tenth of the draws succeed."""
+    """The message of `obstacle` when fewer than a tenth of the draws succeed."""
 
     @abstractmethod
     def draw(self, split: Split, count: int, rng: Generator) -> Examples:
-        """At most `count` random examples: held-out ones if `split.held_out`."""
+        """Draw at most `count` random examples. They are held-out examples if `split.held_out` is set."""
 
     def obstacle(self) -> str | None:
         drawn = self.draw(self.setting.train, 1000, np.random.default_rng(0))
@@ -66,7 +67,7 @@ class SentenceObjective(Objective):
         drawn = self._cut_to_fit(self.draw(rows.split, count, rng)) or trial
         row_lengths = self._row_lengths(drawn)
         taken = max(int(np.cumsum(row_lengths).searchsorted(budget, "right")), 1)
-        # The longest go first, because the CPU attends to equally long neighbours at once.
+        # The longest rows go first, because CPU attention handles neighbouring rows of equal length together.
         drawn = drawn[np.argsort(-row_lengths[:taken], kind="stable")]
 
         present = drawn.spans[..., 1] > drawn.spans[..., 0]
@@ -81,39 +82,44 @@ class SentenceObjective(Objective):
     def _row_lengths(self, examples: Examples) -> Ints:
         """The tokens of each example's row, including the special ones."""
         sizes = examples.spans[..., 1] - examples.spans[..., 0]
-        total: Ints = sizes.sum(axis=1) + self.setting.tokenizer.template.special_tokens(
-            (sizes > 0).sum(axis=1)
-        )
+        segment_counts = (sizes > 0).sum(axis=1)
+        special_tokens = self.setting.tokenizer.template.special_tokens(segment_counts)
+        total: Ints = sizes.sum(axis=1) + special_tokens
         return total
 
     def _cut_to_fit(self, examples: Examples) -> Examples:
-        """In a row that is too long, each segment keeps an equal share."""
+        """Drop the empty examples. In a row that is too long, cut each segment to an equal share."""
         has_text = (examples.spans[..., 1] > examples.spans[..., 0]).any(axis=1)
         examples = examples[np.flatnonzero(has_text)]
         spans = examples.spans.copy()
         overlong = self._row_lengths(examples) > self.setting.max_length
-        most = self.setting.room(segments=spans.shape[1]) // spans.shape[1]
-        spans[overlong, :, 1] = np.minimum(spans[overlong, :, 1], spans[overlong, :, 0] + most)
+        segment_limit = self.setting.room(segments=spans.shape[1]) // spans.shape[1]
+        spans[overlong, :, 1] = np.minimum(spans[overlong, :, 1], spans[overlong, :, 0] + segment_limit)
         return replace(examples, spans=spans)
 
 
 def sentence_spans(split: Split, sentences: Ints) -> Ints:
-    """The tokens of sentences, given by number in an array of any shape."""
+    """Return the token spans of `sentences`, which is an array of sentence numbers of any shape."""
     return np.stack([split.sentences[sentences], split.sentences[sentences + 1]], axis=-1)
 
 
-def closest_in_length(split: Split, model: Ints, candidates: Ints, usable: Flags) -> tuple[Ints, Flags]:
-    """For each `model` sentence, the usable one of its `candidates` nearest in length, and whether any is.
+def closest_in_length(split: Split, originals: Ints, candidates: Ints, usable: Flags) -> tuple[Ints, Flags]:
+    """For each sentence in `originals`, choose the usable candidate that is closest to it in length.
 
-    A stand-in that is as long as the real thing cannot be told by its length.
+    Return the chosen sentences, and flags for the originals that have a usable candidate. When a replacement
+    is as long as the original, the model cannot recognise it by its length.
     """
-    wanted, sizes = (split.sentences[some + 1] - split.sentences[some] for some in (model, candidates))
+    wanted = split.sentences[originals + 1] - split.sentences[originals]
+    sizes = split.sentences[candidates + 1] - split.sentences[candidates]
     best = np.where(usable, np.abs(sizes - wanted[:, None]), len(split)).argmin(axis=1)
-    return candidates[np.arange(len(model)), best], usable[np.arange(len(model)), best]
+    return candidates[np.arange(len(originals)), best], usable[np.arange(len(originals)), best]
 
 
 def draw_by_class(labels: Ints, count: int, rng: Generator, power: float = 0) -> Ints:
-    """Indexes of sorted `labels`. A class is drawn by its size to that `power`, so by default all alike."""
+    """Draw `count` indices into `labels`, which must be sorted.
+
+    A class is drawn in proportion to its size raised to `power`. By default all classes are equally likely.
+    """
     bounds = labels.searchsorted(np.arange(labels[-1] + 2))
     sizes = np.diff(bounds)
     weights = np.where(sizes > 0, sizes**power, 0.0)

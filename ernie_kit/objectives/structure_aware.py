@@ -20,54 +20,62 @@ from ernie_kit.objectives.sentence_level import (
 
 
 class Reordering(SentenceObjective):
-    """Cut a paragraph into n ≤ m segments, shuffle them, and name the permutation: 1! + … + m! classes.
+    """Cut a paragraph into n ≤ m segments, shuffle them, and predict the permutation.
 
-    They are numbered by n and then lexicographically, and place i holds segment `permutation[i]`. A paragraph
-    is m to 2m sentences, chosen before its class, and all classes are equally likely.
+    There are 1! + … + m! classes. The permutations are numbered by n and then lexicographically, and
+    position i holds segment `permutation[i]`. A paragraph has m to 2m sentences, and is chosen before
+    its class. All classes are equally likely.
     """
 
     def __init__(self, setting: ObjectiveSetting) -> None:
         super().__init__(setting)
-        most = self.segments = setting.recipe.tasks.reordering_segments
-        orders = [order for size in range(1, most + 1) for order in permutations(range(size))]
+        max_segments = setting.recipe.tasks.reordering_segments
+        self.segments = max_segments
+        orders = [order for size in range(1, max_segments + 1) for order in permutations(range(size))]
         self.classes = len(orders)
-        self.scarcity = f"too few documents have {most} sentences that fit in a row"
+        self.scarcity = f"too few documents have {max_segments} sentences that fit in a row"
         self._sizes = np.array([len(order) for order in orders])
-        self._orders = np.array([[*order, *range(len(order), most)] for order in orders])
+        self._orders = np.array([[*order, *range(len(order), max_segments)] for order in orders])
 
     def build(self, rows: Rows, rng: Generator) -> tuple[Rows, Targets]:
-        """The model sees n, which alone beats the majority class, so accuracy is also given for each n."""
+        """Also report the accuracy for each n.
+
+        The model can see n, and n alone is enough to do better than the majority class.
+        """
         rows, targets = super().build(rows, rng)
         groups = {f"{n} segments": self._sizes[targets.labels] == n for n in range(2, self.segments + 1)}
         return rows, replace(targets, groups=groups)
 
     def draw(self, split: Split, count: int, rng: Generator) -> Examples:
-        most = self.segments
+        max_segments = self.segments
         first = rng.integers(len(split.sentences) - 1, size=count)
         start = split.sentences[first]
         limit = np.minimum(
-            split.documents[split.document_at(start) + 1], start + self.setting.room(segments=most)
+            split.documents[split.document_at(start) + 1], start + self.setting.room(segments=max_segments)
         )
-        sentences = np.minimum(split.sentences.searchsorted(limit, "right") - 1 - first, 2 * most)[:, None]
+        sentence_counts = np.minimum(
+            split.sentences.searchsorted(limit, "right") - 1 - first, 2 * max_segments
+        )[:, None]
 
         labels = rng.integers(self.classes, size=count)
-        gaps = np.arange(1, 2 * most)
-        shuffled = (
-            np.where(gaps < sentences, rng.random((count, len(gaps))), 1).argsort(axis=1)[:, : most - 1] + 1
-        )
-        cuts = np.sort(np.where(np.arange(1, most) < self._sizes[labels, None], shuffled, sentences), axis=1)
-        edges = np.hstack([np.zeros_like(sentences), cuts, sentences]).clip(max=sentences)
+        gaps = np.arange(1, 2 * max_segments)
+        # Sorting by random keys shuffles the gaps between sentences. Gaps beyond the paragraph sort last.
+        sort_keys = np.where(gaps < sentence_counts, rng.random((count, len(gaps))), 1)
+        shuffled_gaps = sort_keys.argsort(axis=1)[:, : max_segments - 1] + 1
+        is_cut = np.arange(1, max_segments) < self._sizes[labels, None]
+        cuts = np.sort(np.where(is_cut, shuffled_gaps, sentence_counts), axis=1)
+        edges = np.hstack([np.zeros_like(sentence_counts), cuts, sentence_counts]).clip(max=sentence_counts)
         bounds = split.sentences[first[:, None] + edges]
         spans = np.stack([bounds[:, :-1], bounds[:, 1:]], axis=-1)
         spans = np.take_along_axis(spans, self._orders[labels, :, None], axis=1)
-        return Examples(split, spans, labels)[sentences[:, 0] >= most]
+        return Examples(split, spans, labels)[sentence_counts[:, 0] >= max_segments]
 
 
 class Distance(SentenceObjective):
-    """Two sentences are adjacent (0), further apart in one document (1), or from two documents (2).
+    """Classify two sentences as adjacent (0), further apart in one document (1), or from two documents (2).
 
-    A first sentence is used only if it has all three partners. They are of about one length, and none opens
-    a document.
+    A first sentence is used only if a second sentence was found for each of the three classes. Those three
+    sentences have about the same length, and none of them starts a document.
     """
 
     classes = 3
@@ -81,16 +89,14 @@ class Distance(SentenceObjective):
         end = split.first_sentences[document + 1, None]
         following = np.minimum(first + 1, total - 1)
 
-        own = rng.integers(opening, end, size=(count, CANDIDATES))
-        apart, has_apart = closest_in_length(
-            split, following, own, (own > opening) & (abs(own - first[:, None]) > 1)
-        )
+        same_document = rng.integers(opening, end, size=(count, CANDIDATES))
+        is_apart = (same_document > opening) & (abs(same_document - first[:, None]) > 1)
+        apart, has_apart = closest_in_length(split, following, same_document, is_apart)
         anywhere = rng.integers(total, size=(count, CANDIDATES))
         usable = ((anywhere < opening) | (anywhere >= end)) & ~split.opens_document(anywhere)
         foreign, has_foreign = closest_in_length(split, following, anywhere, usable)
 
         labels = rng.integers(3, size=count)
         pairs = np.stack([first, np.choose(labels, [following, apart, foreign])], axis=1)
-        return Examples(split, sentence_spans(split, pairs), labels)[
-            (first + 1 < end[:, 0]) & has_apart & has_foreign
-        ]
+        has_all_classes = (first + 1 < end[:, 0]) & has_apart & has_foreign
+        return Examples(split, sentence_spans(split, pairs), labels)[has_all_classes]

@@ -7,7 +7,11 @@ from dataclasses import dataclass, field, replace
 from kg.errors import InputError
 
 ID_NAMES = r"id|idx|uid|guid|uuid|qid|pmid|编号|序号|\w+_id|index|unnamed: 0|"
-"""The last two are what pandas calls its row index, once read back and when first written."""
+"""Patterns for the name of an id column.
+
+The last two match pandas's row index, which is called `Unnamed: 0` after it is read back, and has an empty
+name when it is first written.
+"""
 
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 MISSING = re.compile(r"|nan|null|none|n/?a|#n/a|<na>|\\n", re.IGNORECASE)
@@ -17,7 +21,10 @@ MISSING = re.compile(r"|nan|null|none|n/?a|#n/a|<na>|\\n", re.IGNORECASE)
 @dataclass(frozen=True)
 class Columns:
     usual: Mapping[str, str]
-    """For each role, patterns of its usual names, parted by `|`. An earlier one is preferred."""
+    """For each role, the patterns of its usual column names, separated by `|`.
+
+    Earlier patterns are preferred.
+    """
     named: Mapping[str, str] = field(default_factory=dict)
     """The columns that the user gave, by name or by number from 1. The file must have them."""
     remembered: Mapping[str, str] = field(default_factory=dict)
@@ -28,15 +35,16 @@ class Columns:
             raise InputError(f"This task has no {unknown.pop()} column, only {', '.join(self.usual)}.")
 
     def find(self, names: Sequence[str]) -> dict[str, str]:
-        """Each role's column, where it has one."""
+        """Return the column of each role that has a column."""
         # A remembered number is the place of a column in the training file, and says nothing of this file.
         remembered = {role: name for role, name in self.remembered.items() if not name.isdecimal()}
         chosen = remembered | {role: _by_number(name, names) for role, name in self.named.items()}
-        wishes = [(role, re.escape(chosen[role])) for role in dict.fromkeys([*self.named, *chosen])]
+        role_patterns = [(role, re.escape(chosen[role])) for role in dict.fromkeys([*self.named, *chosen])]
         for role, patterns in {**self.usual, "id": ID_NAMES}.items():
-            wishes += [(role, own) for own in (role if role in chosen else f"{patterns}|{role}").split("|")]
+            alternatives = [role] if role in chosen else [*patterns.split("|"), role]
+            role_patterns += [(role, pattern) for pattern in alternatives]
         found: dict[str, str] = {}
-        for role, pattern in wishes:
+        for role, pattern in role_patterns:
             for name in names:
                 is_free = role not in found and name not in found.values()
                 if is_free and re.fullmatch(pattern, name.strip('" '), re.IGNORECASE):
@@ -55,9 +63,9 @@ class Columns:
             )
 
     def require_named(self, names: Sequence[str], place: object, shown: str) -> None:
-        have = {name.strip('" ').lower() for name in names}
+        present = {name.strip('" ').lower() for name in names}
         for name in self.named.values():
-            if _by_number(name, names).strip('" ').lower() not in have:
+            if _by_number(name, names).strip('" ').lower() not in present:
                 raise InputError(f"{place} has no column '{name}'. Its columns are {shown}.")
 
     def is_header(self, cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:

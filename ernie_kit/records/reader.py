@@ -30,14 +30,17 @@ def whole_characters(text: str) -> str:
 
 
 def structured(value: Any) -> Any:
-    """The list or dict that a cell spells, as JSON, Python or NumPy prints it. Other values stay."""
+    """Parse a cell that holds a list or a dict as JSON, Python or NumPy prints it.
+
+    Return any other value unchanged.
+    """
     if not isinstance(value, str) or value[:1] + value[-1:] not in ("[]", "{}"):
         return value
     with suppress(ValueError, RecursionError):
         return json.loads(value)
 
     def as_python(match: re.Match[str]) -> str:
-        """NumPy parts items with spaces alone, and wraps a list in `array(…, dtype=…)`."""
+        """NumPy separates items with spaces only, and wraps a list in `array(…, dtype=…)`."""
         if match[1]:
             return match[1] + ("," if match[2] else "")
         return "(" if match[0] == "array(" else ")"
@@ -51,7 +54,7 @@ def structured(value: Any) -> Any:
 class Record:
     place: str
     fields: dict[str, Any]
-    """By role."""
+    """The row's values, by role."""
     names: Sequence[str] = ()
     """The columns as the file calls them."""
 
@@ -83,7 +86,7 @@ class Record:
 
 
 class RecordReader:
-    """Goes through a table once. Columns are found by their names, and `assign` gives others a role."""
+    """Reads a table once. Columns get their roles by their names, and `assign` gives roles to the others."""
 
     def __init__(
         self, table: Table, columns: Columns, unnest: Callable[[str, Any], Iterable[Placed]] | None = None
@@ -101,7 +104,7 @@ class RecordReader:
         fields = [key for _, value in self._held if isinstance(value, dict) for key in value]
         self.has_names = bool(fields)
         self.names = list(dict.fromkeys(fields)) or [str(index + 1) for index in range(table.width)]
-        """Columns that have no names go by their numbers."""
+        """The names of the columns. A column that has no name is called by its number."""
         columns.require_named(self.names, table.path, self.show_columns())
         self.roles = columns.find(self.names)
         self._assigned: dict[str, str] = {}
@@ -152,14 +155,17 @@ class RecordReader:
 
         unused = [shown(name) for name in self.names if name not in self.roles.values()]
         roles = [f"{role} = {shown(name)}" for role, name in self.roles.items()]
-        listed = ", ".join(roles[:8]) + ", …" * (len(roles) > 8)
+        listed = ", ".join(roles[:8])
+        if len(roles) > 8:
+            listed += ", …"
         return [listed, f"not used: {', '.join(unused)}" if unused else ""]
 
     def _named(self, place: str, value: Any) -> dict[str, Any]:
         if isinstance(value, dict):
             return value
         if self.has_names:
-            return {self.roles.get(next(iter(self._columns.usual)), "text"): value}
+            first_role = next(iter(self._columns.usual))
+            return {self.roles.get(first_role, "text"): value}
         cells = value if isinstance(value, list) else [value]
         if len(cells) > len(self.names):
             raise InputError(
@@ -194,8 +200,11 @@ def read_records(path: Path, columns: Columns, encoding: str = "utf-8") -> list[
 
 
 def _are_labels(cells: Sequence[str]) -> bool:
-    """Labels are numbers, or they recur. If only the first one does not, it is an unknown header's."""
+    """Whether the cells look like labels, which are numbers or values that repeat.
+
+    If the first cell is the only one that does not repeat, it is probably a header with an unknown name.
+    """
     if len(cells) < 10 or all(map(NUMBER.fullmatch, cells)):
         return True
-    lone = [cell for cell, count in Counter(cells).items() if count == 1]
-    return lone != [cells[0]] and len(lone) < 0.8 * len(cells)
+    singletons = [cell for cell, count in Counter(cells).items() if count == 1]
+    return singletons != [cells[0]] and len(singletons) < 0.8 * len(cells)

@@ -7,10 +7,11 @@ from masking.spans import Flags, Ints, Spans, first_come, lengths
 
 
 def align_mentions(encoding: Encoding, mentions: Spans, ranks: Ints | None = None) -> tuple[Spans, Flags]:
-    """The token span of each mention's characters, and which mentions to keep so that none overlap.
+    """Return the token span of each mention, and flags for the mentions to keep so that none overlap.
 
-    Of two that overlap, the one with the lower rank wins. With equal ranks the longer one wins, and then the
-    one that starts first. A mention with no token is not kept.
+    `mentions` are character spans. When two mentions overlap, the mention with the lower rank wins. With
+    equal ranks the mention with more tokens wins, and then the mention that starts first. A mention that
+    covers no token is not kept.
     """
     spans = encoding.token_spans(mentions)
     ranks = np.zeros(len(spans), dtype=np.int64) if ranks is None else ranks

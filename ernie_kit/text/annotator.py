@@ -1,4 +1,4 @@
-"""Documents to marked tokens: every source of entities and phrases, reconciled."""
+"""Marks the entities and phrases of documents, and settles conflicts between their sources."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -32,14 +32,17 @@ from masking.spans import Ints, Spans, as_spans, lengths
 
 @dataclass(frozen=True)
 class Annotation:
-    """Documents as one run of marked tokens. Collocations come later, once the corpus has been seen."""
+    """Documents as one sequence of marked tokens.
+
+    Collocations are marked later, because they need statistics of the corpus.
+    """
 
     encoding: Encoding
     marks: Marks
     sources: Counter[str]
     """The tokens that each source marked."""
     name_matches: int
-    """Mentions of the user's names, those that lost to another source included."""
+    """The number of mentions of the user's names, including mentions that lost to another source."""
     mentions: Ints
     """[mentions, 3]: each link's first and end token, and its index in the linker's `entities`."""
     split_spans: int
@@ -51,11 +54,12 @@ class Annotation:
 
 
 class Annotator:
-    """Finds entities and phrases. No two overlap: an earlier source wins, and then the longer span.
+    """Finds entities and phrases. When two spans overlap, the earlier source wins, then the longer span.
 
-    The sources, in order: the documents' own entities, hyperlinks, the `linker` or else `names`, the `spacy`
-    pipeline's entities, jieba's proper nouns, the documents' own phrases, and the pipeline's noun chunks.
-    jieba's tags are rough, so unless `tags` says otherwise they serve only documents with no other source.
+    The sources are, in order: the entities given with the documents, hyperlinks, the `linker` or else
+    `names`, the `spacy` pipeline's entities, jieba's proper nouns, the phrases given with the documents, and
+    the pipeline's noun chunks. jieba's part-of-speech tags are inaccurate. Unless `tags` says otherwise, they
+    are used only for documents that have no other source of entities.
     """
 
     def __init__(
@@ -74,6 +78,7 @@ class Annotator:
         self.tags = tags
 
     def __getstate__(self) -> dict[str, Any]:
+        """Leave the cached properties out of a pickle. Each worker builds them again."""
         return {name: value for name, value in vars(self).items() if not hasattr(Annotator, name)}
 
     @cached_property
@@ -97,23 +102,29 @@ class Annotator:
         source = np.repeat(np.arange(len(found)), [len(spans) for _, _, spans in found])
         spans, kept = align_mentions(encoding, np.concatenate([spans for _, _, spans in found]), ranks=source)
 
-        marks = TEXT + WORD_START * encoding.word_starts + SENTENCE_START * encoding.sentence_starts
-        marks = (marks + CAPITAL * encoding.capitals).astype(np.uint8)
+        marks = TEXT + WORD_START * encoding.word_starts
+        marks += SENTENCE_START * encoding.sentence_starts
+        marks += CAPITAL * encoding.capitals
+        marks = marks.astype(np.uint8)
         sources: Counter[str] = Counter()
         for index, (name, level, _) in enumerate(found):
-            won = spans[kept & (source == index)]
-            mark_spans(marks, won, level)
-            sources[name] += int(lengths(won).sum())
-        # A link holds only where its tokens are exactly one entity: a given span may have won.
+            kept_spans = spans[kept & (source == index)]
+            mark_spans(marks, kept_spans, level)
+            sources[name] += int(lengths(kept_spans).sum())
+        # A link is kept only if its tokens are exactly one marked entity, because a span from an earlier
+        # source may have won. To compare spans, each start and end are packed into one integer.
         mentions = np.column_stack([encoding.token_spans(links[:, :2]), links[:, 2]])
-        whole = np.isin(mentions[:, 0] << 32 | mentions[:, 1], level_spans(marks, ENTITY) @ [1 << 32, 1])
-        mentions = mentions[whole][np.unique(mentions[whole, 0], return_index=True)[1]]
-        matches = sum(len(spans) for name, _, spans in found if name in ("linker", "names"))
-        split = sum(int(encoding.splits_word(spans).sum()) for _, _, spans in found)
-        return Annotation(encoding, marks, sources, matches, mentions, split)
+        packed_mentions = mentions[:, 0] << 32 | mentions[:, 1]
+        packed_entities = level_spans(marks, ENTITY) @ [1 << 32, 1]
+        mentions = mentions[np.isin(packed_mentions, packed_entities)]
+        _, first_at_each_start = np.unique(mentions[:, 0], return_index=True)
+        mentions = mentions[first_at_each_start]
+        name_matches = sum(len(spans) for name, _, spans in found if name in ("linker", "names"))
+        split_spans = sum(int(encoding.splits_word(spans).sum()) for _, _, spans in found)
+        return Annotation(encoding, marks, sources, name_matches, mentions, split_spans)
 
     def mine(self, sample: Annotation) -> Collocations | None:
-        """The sample's collocations, unless the spaCy pipeline gives the phrases."""
+        """Find the collocations of the sample. Return None if the spaCy pipeline gives the phrases."""
         return Collocations.mine(sample.word_keys, sample.marks) if self.needs_collocations else None
 
     @cached_property
@@ -121,25 +132,31 @@ class Annotator:
         return {entity: index for index, entity in enumerate(self.linker.entities if self.linker else ())}
 
     def _link(self, documents: Sequence[Document], encoding: Encoding) -> Ints:
-        """Rows of start and end character, and entity."""
-        pages = zip(
-            encoding.text_starts.tolist(), self.linker.link(documents) if self.linker else (), strict=False
-        )
+        """Return a row for each link: its start character, its end character and the index of its entity."""
+        linked_documents = self.linker.link(documents) if self.linker else ()
+        pages = zip(encoding.text_starts.tolist(), linked_documents, strict=False)
         rows = [
-            (at + m.start, at + m.end, self._entity_index[m.entity])
-            for at, mentions in pages
-            for m in mentions
+            (offset + mention.start, offset + mention.end, self._entity_index[mention.entity])
+            for offset, mentions in pages
+            for mention in mentions
         ]
         return np.array(rows, dtype=np.int64).reshape(-1, 3)
 
     def _find(
         self, documents: Sequence[Document], encoding: Encoding, linked: Spans
     ) -> list[tuple[str, int, Spans]]:
+        """Return the name, level and character spans of each source, in order of priority."""
         starts = encoding.text_starts
 
         def given(spans: Iterable[Sequence[Span]]) -> Spans:
             shifted = zip(starts.tolist(), spans, strict=True)
-            return as_spans([(start + a, start + b) for start, own in shifted for a, b in own])
+            return as_spans(
+                [
+                    (offset + start, offset + end)
+                    for offset, document_spans in shifted
+                    for start, end in document_spans
+                ]
+            )
 
         named = chunks = tagged = as_spans()
         if self.pipeline:
@@ -148,8 +165,11 @@ class Annotator:
             tagged = proper_nouns(encoding.text)
         elif self.tags is None and not (self.names or self.linker or self.pipeline):
             tagged = proper_nouns(encoding.text)
-            bare = np.array([not (document.entities or document.links) for document in documents], dtype=bool)
-            tagged = tagged[bare[np.searchsorted(starts, tagged[:, 0], side="right") - 1]]
+            has_no_spans = np.array(
+                [not (document.entities or document.links) for document in documents], dtype=bool
+            )
+            document_of_tag = np.searchsorted(starts, tagged[:, 0], side="right") - 1
+            tagged = tagged[has_no_spans[document_of_tag]]
         return [
             ("given entities", ENTITY, given(document.entities for document in documents)),
             ("hyperlinks", ENTITY, given([link[:2] for link in document.links] for document in documents)),

@@ -18,7 +18,10 @@ _PARAGRAPH = re.compile(r"(?:[^\n]+(?:\n(?=[a-z]))?)+")
 
 @dataclass(frozen=True)
 class Encoding:
-    """One or more texts as tokens, without special ones. `text` is the texts with a blank line between."""
+    """The tokens of one or more texts, without special tokens.
+
+    `text` holds all the texts, with a blank line between them.
+    """
 
     text: str
     ids: Ints
@@ -27,15 +30,15 @@ class Encoding:
     word_starts: Flags
     """Whether a token opens a word."""
     breaks: Flags
-    """Whether a span may open at a token: at a word, and between any two Chinese characters."""
+    """Whether a span may start at a token. It may start at any word, and between two Chinese characters."""
     word_edges: Flags
-    """Whether a word opens or closes before each character, and at the end of `text`."""
+    """Whether there is a word boundary before each character. The last flag is for the end of `text`."""
     text_starts: Ints
     """Each text's first character."""
 
     @classmethod
     def join(cls, parts: Sequence["Encoding"]) -> "Encoding":
-        """As if their texts had been encoded together."""
+        """Join encodings. The result is the same as if their texts had been encoded together."""
         placed = list(zip(parts, text_starts([part.text for part in parts]), strict=True))
         gap = np.ones(len(GAP) - 1, dtype=bool)
         return cls(
@@ -69,7 +72,7 @@ class Encoding:
 
     @cached_property
     def text_bounds(self) -> Ints:
-        """Each text's first token, and then the number of tokens."""
+        """The index of each text's first token, followed by the total number of tokens."""
         return np.append(np.searchsorted(self.offsets[:, 0], self.text_starts), len(self))
 
     @cached_property
@@ -82,33 +85,33 @@ class Encoding:
             for sentence in sentencex.get_sentence_boundaries("en", paragraph[0])
         ]
         starts = np.zeros(len(self) + 1, dtype=bool)
-        starts[np.searchsorted(self.offsets[:, 0], characters)] = starts[self.text_bounds] = True
+        starts[np.searchsorted(self.offsets[:, 0], characters)] = True
+        starts[self.text_bounds] = True
         return starts[:-1] & self.word_starts
 
     def token_spans(self, characters: Spans) -> Spans:
-        """The tokens under each character span, widened to whole words in a spaced script.
+        """Return the token span of each character span.
 
-        So `[infection]s` takes its plural ending. A span with no token, or one that `splits_word`, comes
-        back empty.
+        In a script that has spaces, a span is widened to whole words, so `[infection]s` includes its plural
+        ending. The result is empty for a span that covers no token, and for a span that `splits_word` flags.
         """
         first = np.searchsorted(self.offsets[:, 1], characters[:, 0], side="right")
         end = np.searchsorted(self.offsets[:, 0], characters[:, 1])
         breaks = np.flatnonzero(np.append(self.breaks, True))
-        spans = np.stack(
-            [breaks[np.searchsorted(breaks, first, side="right") - 1], breaks[np.searchsorted(breaks, end)]],
-            axis=1,
-        )
+        widened_first = breaks[np.searchsorted(breaks, first, side="right") - 1]
+        widened_end = breaks[np.searchsorted(breaks, end)]
+        spans = np.stack([widened_first, widened_end], axis=1)
         spans[(first >= end) | (lengths(characters) <= 0) | self.splits_word(characters)] = 0
         return spans
 
     def splits_word(self, characters: Spans) -> Flags:
-        """Which spans have an edge inside a token that is a Chinese word."""
+        """Flag the character spans that start or end inside a token that is a Chinese word."""
         if not len(self):
             return np.zeros(len(characters), dtype=bool)
-        token = self.offsets[(np.searchsorted(self.offsets[:, 0], characters) - 1).clip(min=0)]
-        inside = (token[..., 0] < characters) & (characters < token[..., 1])
-        around = "".join(self.text[edge - 1 : edge + 1].ljust(2) for edge in characters[inside].tolist())
-        inside[inside] = (kinds(to_codes(around)) == HAN).reshape(-1, 2).all(axis=1)
+        token_offsets = self.offsets[(np.searchsorted(self.offsets[:, 0], characters) - 1).clip(min=0)]
+        inside = (token_offsets[..., 0] < characters) & (characters < token_offsets[..., 1])
+        neighbours = "".join(self.text[edge - 1 : edge + 1].ljust(2) for edge in characters[inside].tolist())
+        inside[inside] = (kinds(to_codes(neighbours)) == HAN).reshape(-1, 2).all(axis=1)
         splits: Flags = inside[:, 0] | inside[:, 1]
         return splits
 

@@ -1,4 +1,4 @@
-"""Entities that need no model: the user's names, and jieba's proper nouns. Both give character spans."""
+"""Finds entities without a model, as character spans: the user's names, and jieba's proper nouns."""
 
 from collections.abc import Iterable
 
@@ -18,11 +18,15 @@ class NameFinder:
         self._matcher = NameMatcher(list(filter(is_distinctive, names)), everyday=FUNCTION_WORDS)
 
     def __call__(self, encoding: Encoding) -> Spans:
-        """Every mention of a name, on word boundaries and inside one text. They may overlap."""
+        """Find every mention of a name that lies on word boundaries and inside one text.
+
+        Mentions may overlap.
+        """
         bounds = np.append(encoding.text_starts, len(encoding.text))
         texts = np.stack([bounds[:-1], bounds[1:]], axis=1)
         capitals = count_inside(texts, kinds(to_codes(encoding.text)) == CAPITAL)
-        spans = self._matcher.find(encoding.text, caseless=np.repeat(capitals == 0, lengths(texts)))[:, 1:]
+        caseless = np.repeat(capitals == 0, lengths(texts))
+        spans = self._matcher.find(encoding.text, caseless=caseless)[:, 1:]
         first_text, last_text = np.searchsorted(bounds, spans - [0, 1], side="right").T
         whole = encoding.word_edges[spans].all(axis=1) | (lengths(spans) >= LONG_NAME)
         found: Spans = spans[whole & (first_text == last_text)]
@@ -30,7 +34,7 @@ class NameFinder:
 
 
 def proper_nouns(text: str) -> Spans:
-    """Chinese proper nouns by jieba's part-of-speech tags. `迈克尔·乔丹` is one."""
+    """Find Chinese proper nouns by jieba's part-of-speech tags. `迈克尔·乔丹` counts as one noun."""
     chinese = ChineseRuns(to_codes(text))
     if not chinese.text:
         return as_spans()

@@ -16,10 +16,10 @@ from kg.characters import HAN_CLASS, HAN_RANGES, to_codes
 from masking.spans import Flags, Ints, Spans, as_spans
 
 GAP = "\n\n"
-"""What stands between texts that are encoded together."""
+"""The separator between texts that are encoded together."""
 
-_SET_APART = rf" \t\n\r!-/:-@\[-`{{-~{HAN_CLASS}"
-_RUN = re.compile(rf"[^{_SET_APART}]+")
+_ISOLATED_CHARACTERS = rf" \t\n\r!-/:-@\[-`{{-~{HAN_CLASS}"
+_RUN = re.compile(rf"[^{_ISOLATED_CHARACTERS}]+")
 
 
 def text_starts(texts: Sequence[str]) -> Ints:
@@ -33,41 +33,46 @@ def split_pieces(backend: tokenizers.Tokenizer, texts: Sequence[str]) -> tuple[I
         encoded = [
             _encode(backend, text, start) for text, start in zip(texts, text_starts(texts), strict=True)
         ]
-        return np.concatenate([ids for ids, _ in encoded]), np.concatenate(
-            [offsets for _, offsets in encoded]
-        )
-    # BERT's pieces never cross a space, ASCII punctuation or a Chinese character. So the backend need only
-    # see each distinct chunk between those once, which is several times faster than showing it the text.
-    starts, which, distinct = _chunks(GAP.join(texts))
+        all_ids = np.concatenate([ids for ids, _ in encoded])
+        all_offsets = np.concatenate([offsets for _, offsets in encoded])
+        return all_ids, all_offsets
+    # BERT's pieces never cross a space, ASCII punctuation or a Chinese character. So the text is cut into
+    # chunks at those characters, and the backend encodes each distinct chunk once. That is several times
+    # faster than encoding the whole text.
+    starts, chunk_ids, distinct = _chunks(GAP.join(texts))
     ids, offsets = _encode(backend, GAP.join(distinct))
-    listed_at = text_starts([*distinct, ""])
-    bounds = np.searchsorted(offsets[:, 0], listed_at)
-    offsets -= np.repeat(listed_at[:-1], np.diff(bounds))[:, None]
-    counts = np.diff(bounds)[which]
-    pieces = np.repeat(bounds[1:][which] - np.cumsum(counts), counts) + np.arange(counts.sum())
+    distinct_starts = text_starts([*distinct, ""])
+    bounds = np.searchsorted(offsets[:, 0], distinct_starts)
+    offsets -= np.repeat(distinct_starts[:-1], np.diff(bounds))[:, None]
+    counts = np.diff(bounds)[chunk_ids]
+    pieces = np.repeat(bounds[1:][chunk_ids] - np.cumsum(counts), counts) + np.arange(counts.sum())
     offsets = offsets.take(pieces, axis=0)
     offsets += np.repeat(starts, counts)[:, None]
     return ids[pieces], offsets
 
 
 def _chunks(text: str) -> tuple[Ints, Ints, list[str]]:
-    """Where each chunk starts, which of the distinct ones it is, and those. Only runs need strings."""
+    """Return each chunk's start, each chunk's index among the distinct chunks, and the distinct chunks.
+
+    A chunk is either one character that BERT isolates, or a run of other characters. Strings are made only
+    for the runs. The isolated characters are handled as code points, which is faster.
+    """
     codes = to_codes(text)
-    apart = _apart_table()[codes]
-    starts = np.flatnonzero((apart | np.diff(apart, prepend=True)) & (codes != ord(" ")))
-    which = codes[starts].astype(np.int64)
-    lone = apart[starts]
-    seen = np.zeros(which.max(initial=0) + 1, dtype=bool)
-    seen[which] = True
-    seen &= _apart_table()[: len(seen)]
-    which = (np.cumsum(seen) - 1)[which]
+    is_isolated = _isolated_table()[codes]
+    starts = np.flatnonzero((is_isolated | np.diff(is_isolated, prepend=True)) & (codes != ord(" ")))
+    chunk_ids = codes[starts].astype(np.int64)
+    is_isolated_chunk = is_isolated[starts]
+    seen = np.zeros(chunk_ids.max(initial=0) + 1, dtype=bool)
+    seen[chunk_ids] = True
+    seen &= _isolated_table()[: len(seen)]
+    chunk_ids = (np.cumsum(seen) - 1)[chunk_ids]
     runs: dict[str, int] = defaultdict(count(int(seen.sum())).__next__)
-    which[~lone] = np.fromiter(map(runs.__getitem__, _RUN.findall(text)), dtype=np.int64)
-    return starts, which, [*map(chr, np.flatnonzero(seen).tolist()), *runs]
+    chunk_ids[~is_isolated_chunk] = np.fromiter(map(runs.__getitem__, _RUN.findall(text)), dtype=np.int64)
+    return starts, chunk_ids, [*map(chr, np.flatnonzero(seen).tolist()), *runs]
 
 
 @cache
-def _apart_table() -> Flags:
+def _isolated_table() -> Flags:
     table = np.zeros(sys.maxunicode + 1, dtype=bool)
     table[to_codes(_RUN.sub("", "".join(map(chr, range(128)))))] = True
     for first, last in HAN_RANGES:

@@ -1,15 +1,18 @@
 """Entities and noun chunks from a spaCy pipeline that the user names."""
 
+import importlib.util
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ernie_kit.folders import digest
 from ernie_kit.text.document import Document
 from kg.errors import InputError
+from kg.extras import needs_extra
 from masking.spans import Ints, Spans, as_spans
 
 NUMERIC_LABELS = frozenset({"CARDINAL", "DATE", "MONEY", "ORDINAL", "PERCENT", "QUANTITY", "TIME"})
-"""spaCy calls these entities, but they name nothing."""
+"""spaCy counts spans with these labels as entities, but such spans are not names."""
 
 _PART = 5000  # Characters at a time: the parser's memory grows with the text.
 _LONGEST_CHUNK = 8
@@ -17,10 +20,7 @@ _LONGEST_CHUNK = 8
 
 class SpacyPipeline:
     def __init__(self, name: str) -> None:
-        try:
-            import spacy
-        except ImportError as error:
-            raise InputError('--spacy needs spaCy. In the checkout, run: pip install ".[spacy]"') from error
+        spacy = _import_spacy()
         try:
             self._nlp = spacy.load(name, exclude=["lemmatizer"])
         except (OSError, ImportError) as error:
@@ -32,12 +32,15 @@ class SpacyPipeline:
 
     @property
     def fingerprint(self) -> str:
-        """A hash of the pipeline's files: one that was retrained often keeps its name and version."""
+        """A hash of the pipeline's files, because a retrained pipeline often keeps its name and version."""
         folder = self._nlp.path
         return digest(*sorted(filter(Path.is_file, folder.rglob("*")))) if folder else str(self._nlp.lang)
 
     def __call__(self, texts: Sequence[str], starts: Ints) -> tuple[Spans, Spans]:
-        """The entities and the noun chunks of two or more words, each text's shifted by its start."""
+        """Return the character spans of the entities, and of the noun chunks of two or more words.
+
+        The spans of each text are shifted by its value in `starts`.
+        """
         parts = []
         for text, start in zip(texts, starts.tolist(), strict=True):
             for part in Document(text).parts(_PART):
@@ -47,7 +50,20 @@ class SpacyPipeline:
         chunks = []
         for parsed, start in self._nlp.pipe(parts, as_tuples=True, batch_size=16):
             named = [span for span in parsed.ents if span.label_ not in NUMERIC_LABELS]
-            nouns = [s for s in parsed.noun_chunks if 1 < len(s) <= _LONGEST_CHUNK] if self.has_chunks else []
+            noun_chunks = parsed.noun_chunks if self.has_chunks else ()
+            nouns = [span for span in noun_chunks if 1 < len(span) <= _LONGEST_CHUNK]
             entities += [(start + span.start_char, start + span.end_char) for span in named]
             chunks += [(start + span.start_char, start + span.end_char) for span in nouns]
         return as_spans(entities), as_spans(chunks)
+
+
+def require_spacy() -> None:
+    """Fail early if spaCy is missing. An installed spaCy is not imported yet, because that is slow."""
+    if importlib.util.find_spec("spacy") is None:
+        _import_spacy()
+
+
+def _import_spacy() -> Any:
+    with needs_extra("spacy", "--spacy"):
+        import spacy
+    return spacy

@@ -1,4 +1,4 @@
-"""The one word-aware tokenizer."""
+"""The tokenizer, which also finds words and sentences."""
 
 from __future__ import annotations
 
@@ -30,24 +30,29 @@ if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
 GROUP_CHARACTERS = 250_000
-"""Texts are encoded in groups of this size, whose arrays stay in the cache and need no fresh pages."""
+"""Texts are encoded in groups of about this many characters.
+
+The arrays of such a group fit in the CPU cache, and need no new memory pages.
+"""
 
 _SPACED_HAN = re.compile(f" [{HAN_CLASS}]")
 
 
 class Tokenizer:
-    """Gives a `transformers` tokenizer's ids, with true offsets, words and sentences.
+    """Gives the same ids as a `transformers` tokenizer, with exact offsets, words and sentences.
 
-    `[MASK]` or `[SEP]` in a text stays text. It pickles whole, and needs no `transformers` once built.
+    `[MASK]` or `[SEP]` in a text is treated as ordinary text. The tokenizer can be pickled, and does not need
+    `transformers` after it is built.
     """
 
     def __init__(
         self, pretrained: PreTrainedTokenizerBase, *, names: Iterable[str] = (), segmenter: str = "jieba"
     ) -> None:
-        """The Chinese parts of `names` are kept whole when words are found. They never change the ids."""
+        """Word segmentation keeps the Chinese parts of `names` whole. The names never change the ids."""
         self.dictionary: list[str] | None = getattr(pretrained, "dictionary", None)
-        """At word level, the words that were added to jieba's. None at character level."""
-        backend = getattr(getattr(pretrained, "characters", pretrained), "backend_tokenizer", None)
+        """The words that were added to jieba's dictionary. It is None for a character-level vocabulary."""
+        character_level = getattr(pretrained, "characters", pretrained)
+        backend = getattr(character_level, "backend_tokenizer", None)
         if backend is None:
             raise InputError(
                 f"{type(pretrained).__name__} gives no offsets, so its words cannot be found. "
@@ -77,37 +82,41 @@ class Tokenizer:
         return {name: value for name, value in vars(self).items() if not hasattr(Tokenizer, name)}
 
     def characters(self) -> Tokenizer:
-        """The same tokenizer, with no Chinese word as one token."""
+        """Return a copy that splits Chinese words into characters, even if the vocabulary has the words."""
         plain = copy.copy(self)
         plain.dictionary = None
         return plain
 
     def encode(self, *texts: str, apart: Ints | None = None) -> Encoding:
-        """Tokenize one text, or many at once, which is faster.
+        """Tokenize one text, or many texts at once, which is faster.
 
-        `apart` lists characters of the joined texts before which a word token must not run on.
+        `apart` lists character positions in the joined texts. No word token may span such a position: the
+        character there always starts a new token.
         """
         cuts = np.flatnonzero(np.diff(text_starts(texts) // GROUP_CHARACTERS)) + 1
         if apart is not None or not len(cuts):
             return self._encode(texts, apart)
-        return Encoding.join([self._encode(texts[a:b], None) for a, b in pairwise([0, *cuts, len(texts)])])
+        return Encoding.join(
+            [self._encode(texts[start:end], None) for start, end in pairwise([0, *cuts, len(texts)])]
+        )
 
     def _encode(self, texts: Sequence[str], apart: Ints | None) -> Encoding:
         ids, offsets = split_pieces(self._backend, texts)
         if self.dictionary is None:
             return self._find_words(texts, ids, offsets)
-        words, spans = ChineseRuns(to_codes(GAP.join(texts))).cut(self._saved_segmenter.cut)
+        words, spans = ChineseRuns(to_codes(GAP.join(texts))).cut(self._vocabulary_segmenter.cut)
         ids, offsets = merge_words(ids, offsets, words, spans, self._word_ids, apart)
-        return self._find_words(texts, ids, offsets, spans if self._cuts_alike else None)
+        return self._find_words(texts, ids, offsets, spans if self._has_one_segmenter else None)
 
     def decode(self, *rows: Sequence[int]) -> Encoding:
-        """The text and words of rows that are already tokenized, and hold no special tokens."""
-        pieces = [self._spell(row) for row in rows]
+        """Recover the text and the words of rows of token ids. The rows must hold no special tokens."""
+        pieces = [self._decode_pieces(row) for row in rows]
         texts = ["".join(row) for row in pieces]
         offsets = [as_spans()]
         for start, row in zip(text_starts(texts), pieces, strict=True):
             bounds = np.cumsum([start, *map(len, row)])
-            # A token that holds only the first bytes of a character spells nothing, and shares the next's.
+            # A token that holds only the first bytes of a character decodes to nothing. It shares the
+            # character of the next token.
             offsets.append(np.stack([bounds[:-1], np.maximum(bounds[1:], bounds[:-1] + 1)], axis=1))
         ids = np.array([token for row in rows for token in row], dtype=np.int64)
         return self._find_words(texts, ids, np.concatenate(offsets))
@@ -120,20 +129,22 @@ class Tokenizer:
 
     @cached_property
     def ordinary_ids(self) -> Ints:
-        """The ids that may stand in for a hidden token: no special or unused one."""
+        """The ids that may replace a masked token: all except the special and the unused tokens."""
         ordinary = np.array([bool(token) and not PLACEHOLDER.fullmatch(token) for token in self.vocabulary])
         ordinary[list(self.special_ids)] = False
         return np.flatnonzero(ordinary)
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for tokenizers that give the same ids."""
+        """A hash that is equal for tokenizers that give the same ids."""
         backend = self._backend
         rules = [type(backend.model).__name__, repr(backend.normalizer), repr(backend.pre_tokenizer)]
-        # Unset, `strip_accents` follows `lowercase`; the two spellings must not look different.
+        # When `strip_accents` is not set, it follows `lowercase`. Hash its effect and not its value, so that
+        # equivalent settings give the same fingerprint.
         probe = backend.normalizer.normalize_str("Éé") if backend.normalizer else ""
         rules[1] = re.sub(r"strip_accents=\w+", probe, rules[1])
-        rules += [] if self.dictionary is None else [repr(self.dictionary)]
+        if self.dictionary is not None:
+            rules.append(repr(self.dictionary))
         return digest_values([rules, self.vocabulary])
 
     @cached_property
@@ -150,12 +161,14 @@ class Tokenizer:
         return segmenter
 
     @cached_property
-    def _cuts_alike(self) -> bool:
+    def _has_one_segmenter(self) -> bool:
+        """Whether the segmenter that finds word boundaries is the same as the one that decides the ids."""
         return self._segmenter_class is Jieba and self._words == self.dictionary
 
     @cached_property
-    def _saved_segmenter(self) -> Segmenter:
-        return self._segmenter if self._cuts_alike else Jieba(self.dictionary or ())
+    def _vocabulary_segmenter(self) -> Segmenter:
+        """The segmenter that decides the ids at word level: jieba, with the saved dictionary."""
+        return self._segmenter if self._has_one_segmenter else Jieba(self.dictionary or ())
 
     @cached_property
     def _word_ids(self) -> dict[str, int]:
@@ -166,18 +179,23 @@ class Tokenizer:
         prefix = getattr(self._backend.model, "continuing_subword_prefix", None)
         return np.array([bool(prefix) and token.startswith(prefix or "") for token in self.vocabulary])
 
-    def _spell(self, row: Sequence[int]) -> list[str]:
+    def _decode_pieces(self, row: Sequence[int]) -> list[str]:
         stream = DecodeStream(skip_special_tokens=False)
         pieces = [stream.step(self._backend, token) or "" for token in row]
         if isinstance(self._backend.model, tokenizers.models.WordPiece):
-            # Its decoder spaces out Chinese characters, which would make each a word.
+            # WordPiece's decoder puts spaces between Chinese characters, which would make each a word.
             pieces = [piece[1:] if _SPACED_HAN.match(piece) else piece for piece in pieces]
-        return ["\ufffd" if token == self.unknown_id else p for token, p in zip(row, pieces, strict=True)]
+        return [
+            "\ufffd" if token == self.unknown_id else piece for token, piece in zip(row, pieces, strict=True)
+        ]
 
     def _find_words(
         self, texts: Sequence[str], ids: Ints, offsets: Spans, words: Spans | None = None
     ) -> Encoding:
-        """Words come from the characters, not from marks such as `##` or `Ġ`, so any tokenizer has them."""
+        """Find word boundaries from the characters.
+
+        Prefixes such as `##` or `Ġ` are not needed, so this works for any tokenizer.
+        """
         text = GAP.join(texts)
         codes = to_codes(text)
         kind = np.pad(kinds(codes), 1, constant_values=SPACE)
@@ -185,22 +203,26 @@ class Tokenizer:
         after = kind[1:]
         separable = (before < LETTER) | (after < LETTER)
         chinese = ChineseRuns(codes)
-        words = chinese.cut(lambda runs: self._segmenter.cut(runs))[1] if words is None else words
+        if words is None:
+            # The lambda delays loading the segmenter until there is Chinese text to cut.
+            _, words = chinese.cut(lambda runs: self._segmenter.cut(runs))
         word_edges = separable & chinese.edges(words)
 
-        # Byte-level tokenizers keep the space before a word, in its first token or in one of its own.
+        # A byte-level tokenizer keeps the space before a word, either in the word's first token or as a
+        # separate token. Move the offsets past that space.
         start, end = np.minimum(offsets, len(codes)).T
         start = start + ((after[start] == SPACE) & (end - start > 1))
-        spacer = (start == end) | (after[start] == SPACE) & (np.append(codes, 0)[start] == ord(" "))
-        spacer &= after[end] != SPACE
-        start = np.where(spacer, end, start)
-        end = end + spacer
+        is_space_token = (start == end) | (after[start] == SPACE) & (np.append(codes, 0)[start] == ord(" "))
+        is_space_token &= after[end] != SPACE
+        start = np.where(is_space_token, end, start)
+        end = end + is_space_token
         breaks = separable[start] & ~self._continues_word[ids]
         breaks[1:] &= start[1:] >= end[:-1]
         starts = text_starts(texts)
         encoding = Encoding(
             text, ids, np.stack([start, end], axis=1), breaks & word_edges[start], breaks, word_edges, starts
         )
-        firsts = encoding.text_bounds[encoding.text_bounds < len(ids)]
-        encoding.word_starts[firsts] = encoding.breaks[firsts] = True
+        first_tokens = encoding.text_bounds[encoding.text_bounds < len(ids)]
+        encoding.word_starts[first_tokens] = True
+        encoding.breaks[first_tokens] = True
         return encoding

@@ -1,4 +1,4 @@
-"""Getting a `transformers` tokenizer: a base model's own, or one learned from a corpus."""
+"""Loads the `transformers` tokenizer of a base model, or learns a tokenizer from a corpus."""
 
 from __future__ import annotations
 
@@ -48,10 +48,10 @@ def load_pretrained(base: str) -> PreTrainedTokenizerBase:
         tokenizer = load()
     except (OSError, ValueError, KeyError) as error:
         raise InputError(f"Cannot load the tokenizer of '{base}': {str(error).splitlines()[0]}") from error
-    if isinstance(tokenizer, BertTokenizer) and has_words(
-        own := tokenizer.backend_tokenizer.get_vocab(False)
-    ):
-        return ErnieKitWordTokenizer(vocabulary=own)
+    if isinstance(tokenizer, BertTokenizer):
+        vocabulary = tokenizer.backend_tokenizer.get_vocab(False)
+        if has_words(vocabulary):
+            return ErnieKitWordTokenizer(vocabulary=vocabulary)
     if isinstance(tokenizer, BertTokenizer) and not tokenizer.do_lower_case and _is_lower_case(tokenizer):
         # Left unset, `strip_accents` would follow `do_lower_case` and change more than case.
         return load(do_lower_case=True, strip_accents=bool(tokenizer.strip_accents))
@@ -71,7 +71,10 @@ def _is_lower_case(tokenizer: PreTrainedTokenizerBase) -> bool:
 
 
 def _read_vocabulary(path: Path) -> dict[str, int]:
-    """A token a line, or ERNIE 1.0's `token<TAB>id`. A blank line and U+2028 each hold an id."""
+    """Read a file with one token on each line, or with ERNIE 1.0's `token<TAB>id` lines.
+
+    A blank line takes up an id, and so does the character U+2028.
+    """
     with xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
         lines = [line.removesuffix("\n") for line in file]
     if missing := set(SPECIAL_TOKENS) - {line.split("\t")[0] for line in lines}:
@@ -87,12 +90,13 @@ def learn_pretrained(texts: Sequence[str], size: int) -> PreTrainedTokenizerBase
     from transformers import BertTokenizer
 
     backend = BertTokenizer().backend_tokenizer
-    # The trainer numbers its `##x` entries in hash order and breaks ties by id, unless they are listed.
+    # The trainer numbers its `##x` entries in hash order, and breaks ties by id. Listing those entries in
+    # advance makes the result the same in every run.
     probe = backend.normalizer.normalize_str(" ".join(f"a{character}" for character in set().union(*texts)))
-    joining = {
+    continuing_characters = {
         character for word, _ in backend.pre_tokenizer.pre_tokenize_str(probe) for character in word[1:]
     }
-    listed = [*SPECIAL_TOKENS, *sorted(f"##{character}" for character in joining)]
+    listed = [*SPECIAL_TOKENS, *sorted(f"##{character}" for character in continuing_characters)]
     backend.model = models.WordPiece(unk_token="[UNK]")
     trainer = trainers.WordPieceTrainer(
         vocab_size=size, min_frequency=2, special_tokens=listed, show_progress=False

@@ -28,34 +28,42 @@ if TYPE_CHECKING:
 
 LONGEST_TERM = 8
 PRIOR = 0.2
-"""jieba's counts weigh as much as this share of the corpus's, which decides between words seen only once."""
+"""jieba's word counts are added to the corpus's counts, scaled to this share of the corpus's total.
+
+They decide between words that occur only once.
+"""
 
 
 def grow_vocabulary(
     base: PreTrainedTokenizerBase, size: int, texts: Sequence[str] = (), names: Iterable[str] = ()
 ) -> ErnieKitWordTokenizer:
-    """The base's tokenizer less its redundant entries, with `size` new ones.
+    """Return the base's tokenizer without its redundant entries, and with `size` new entries.
 
-    With no `texts` those are jieba's commonest words, as in WoBERT. Else they are the missing characters, and
-    the words that save the most tokens there. The user's names come first, up to half of `size`.
+    Without `texts`, the new entries are jieba's most common words, as in WoBERT. With `texts`, they are the
+    missing characters, and the words that save the most tokens in the texts. The user's names come first, and
+    take up to half of `size`.
     """
     from ernie_kit.text.word_tokenizer import ErnieKitWordTokenizer
 
-    old = Tokenizer(base)
-    if not set(SPECIAL_TOKENS) <= set(old.vocabulary):
+    base_tokenizer = Tokenizer(base)
+    if not set(SPECIAL_TOKENS) <= set(base_tokenizer.vocabulary):
         raise InputError("Words can be added only to a BERT vocabulary, such as bert-base-chinese's.")
-    kept = dict.fromkeys([*SPECIAL_TOKENS, *(token for token in old.vocabulary if not is_redundant(token))])
-    lower_case = old.encode("A").ids.tolist() == old.encode("a").ids.tolist()
-    named = dictionary_words(names)
-    everyday = _jieba_counts()
-    dictionary = {*named, *(old.dictionary or ())}
+    kept = dict.fromkeys(
+        [*SPECIAL_TOKENS, *(token for token in base_tokenizer.vocabulary if not is_redundant(token))]
+    )
+    lower_case = base_tokenizer.encode("A").ids.tolist() == base_tokenizer.encode("a").ids.tolist()
+    name_words = dictionary_words(names)
+    jieba_counts = _jieba_counts()
+    dictionary = {*name_words, *(base_tokenizer.dictionary or ())}
     if texts:
-        chosen, terms = _for_corpus(old, texts, kept, set(named), dictionary, everyday, size)
+        chosen, terms = _for_corpus(
+            base_tokenizer, texts, kept, set(name_words), dictionary, jieba_counts, size
+        )
         chosen = [*_missing_characters(texts, kept, lower_case), *chosen]
         dictionary |= terms.intersection(chosen[:size])
     else:
-        first = sorted(named, key=lambda name: -everyday[name])[: size // 2]
-        chosen = [*first, *(word for word, _ in everyday.most_common())]
+        chosen_names = sorted(name_words, key=lambda name: -jieba_counts[name])[: size // 2]
+        chosen = [*chosen_names, *(word for word, _ in jieba_counts.most_common())]
     added = islice((word for word in dict.fromkeys(chosen) if word not in kept), size)
     vocabulary = {token: index for index, token in enumerate([*kept, *added])}
     return ErnieKitWordTokenizer(
@@ -67,7 +75,11 @@ def grow_vocabulary(
 
 
 def is_redundant(token: str) -> bool:
-    """Longer than a character, yet with a Chinese character or punctuation in it: `##中`, `[unused1]`."""
+    """Whether no text can produce the token, as with `##中` and `[unused1]`.
+
+    Such a token is not a Chinese word, is longer than one character, and holds a Chinese character or
+    punctuation.
+    """
     stem = token.removeprefix("##")
     punctuated = any(
         char in string.punctuation or unicodedata.category(char).startswith("P") for char in stem
@@ -76,7 +88,11 @@ def is_redundant(token: str) -> bool:
 
 
 def _jieba_counts() -> Counter[str]:
-    """rjieba holds the same dictionary, but cannot list it. Importing jieba would build its own tables."""
+    """Read the word counts from jieba's dictionary file.
+
+    rjieba has the same dictionary, but cannot list it. jieba is not imported, because it would build its
+    tables.
+    """
     package = importlib.util.find_spec("jieba")
     assert package and package.origin
     lines = Path(package.origin).with_name("dict.txt").read_text("utf-8").splitlines()
@@ -84,25 +100,28 @@ def _jieba_counts() -> Counter[str]:
 
 
 def _for_corpus(
-    old: Tokenizer,
+    base_tokenizer: Tokenizer,
     texts: Sequence[str],
     kept: Collection[str],
-    named: set[str],
+    name_words: set[str],
     dictionary: set[str],
-    everyday: Counter[str],
+    jieba_counts: Counter[str],
     size: int,
 ) -> tuple[list[str], set[str]]:
-    """The words, best first, and the terms that were mined."""
+    """Return the chosen words, best first, and the terms (phrases mined from the texts) among them."""
     chinese = [ChineseRuns(to_codes(text)).text for text in texts]
     plain = Jieba(sorted(dictionary))
-    # A phrase with a function word is no term, and one with a name in it would swallow that name.
-    barred = named.union(FUNCTION_WORDS)
+    # A phrase that holds a function word is not a term. A phrase that holds a name is left out too, because
+    # its token would hide the name.
+    barred = name_words.union(FUNCTION_WORDS)
     terms = {
-        term for term in _mine_terms(old.characters(), texts) if barred.isdisjoint([term, *plain.cut(term)])
+        term
+        for term in _mine_terms(base_tokenizer.characters(), texts)
+        if barred.isdisjoint([term, *plain.cut(term)])
     }
     chosen: list[str] = []
-    # A term that gets no token would be cut into characters and not into its words, so those go, and the
-    # words are counted again.
+    # A term that is not chosen would be cut into characters, and not into its words. So such terms are
+    # dropped after the first pass, and the words are counted again.
     for _ in range(2):
         segmenter = Jieba(sorted(dictionary | terms))
         counts = Counter[str]()
@@ -110,16 +129,16 @@ def _for_corpus(
             counts.update(segmenter.cut(text))
         if not any(map(WORD.fullmatch, counts)):
             raise InputError("The corpus has no Chinese words to choose from.")
-        prior = PRIOR * counts.total() / everyday.total()
+        prior = PRIOR * counts.total() / jieba_counts.total()
         saving = {
-            word: (counts[word] + prior * everyday[word])
+            word: (counts[word] + prior * jieba_counts[word])
             * (len(plain.cut(word) if word in terms else word) - 1)
-            for word in dict.fromkeys([*counts, *everyday])
+            for word in dict.fromkeys([*counts, *jieba_counts])
             if word not in kept and WORD.fullmatch(word)
         }
         best = sorted(saving, key=lambda word: -saving[word])
-        first = [word for word in best if word in named and counts[word] > 1][: size // 2]
-        chosen = list(dict.fromkeys([*first, *best]))[:size]
+        chosen_names = [word for word in best if word in name_words and counts[word] > 1][: size // 2]
+        chosen = list(dict.fromkeys([*chosen_names, *best]))[:size]
         terms &= set(chosen)
     return chosen, terms
 
@@ -135,7 +154,10 @@ def _mine_terms(tokenizer: Tokenizer, texts: Sequence[str]) -> set[str]:
 
 
 def _missing_characters(texts: Sequence[str], kept: Collection[str], lower_case: bool) -> list[str]:
-    """Commonest first. One that occurs once cannot be learned."""
+    """Return the characters that the vocabulary lacks, most common first.
+
+    A character that occurs only once is left out, because the model cannot learn it.
+    """
     normalizer = character_backend(dict.fromkeys(SPECIAL_TOKENS, 0), lower_case).normalizer
     written = Counter[str]()
     counts = Counter[str]()

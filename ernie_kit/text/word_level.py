@@ -15,7 +15,9 @@ SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 WORDS_FILE = "words.json"
 WORD = re.compile(f"[{HAN_CLASS}]{{2,}}")
 FEWEST_WORDS = 100
-"""A BERT vocabulary with this many Chinese words is a word-level one: BERT's own rule could reach none."""
+"""A BERT vocabulary with at least this many Chinese words is taken to be a word-level vocabulary, because
+BERT's tokenizer could never produce those words.
+"""
 
 
 def has_words(tokens: Iterable[str]) -> bool:
@@ -28,13 +30,16 @@ def word_ids(vocabulary: Mapping[str, int]) -> dict[str, int]:
 
 
 def character_backend(vocabulary: Mapping[str, int], lower_case: bool) -> tokenizers.Tokenizer:
-    """What is left of the rule without words: jieba parts all characters but runs of letters and digits."""
+    """Build a backend that applies WoBERT's rule to text outside the vocabulary's words.
+
+    There, jieba separates all characters, except for runs of letters and digits.
+    """
     backend = tokenizers.Tokenizer(models.WordPiece(dict(vocabulary), unk_token="[UNK]"))
     backend.normalizer = normalizers.BertNormalizer(lowercase=lower_case)
-    apart = pre_tokenizers.Split(tokenizers.Regex("[A-Za-z0-9]+|."), "isolated")
-    backend.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.BertPreTokenizer(), apart])
+    split_characters = pre_tokenizers.Split(tokenizers.Regex("[A-Za-z0-9]+|."), "isolated")
+    backend.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.BertPreTokenizer(), split_characters])
     backend.post_processor = processors.BertProcessing(
-        *((token, vocabulary[token]) for token in ("[SEP]", "[CLS]"))
+        ("[SEP]", vocabulary["[SEP]"]), ("[CLS]", vocabulary["[CLS]"])
     )
     backend.decoder = decoders.WordPiece()
     return backend
@@ -48,7 +53,10 @@ def merge_words(
     known: Mapping[str, int],
     apart: Ints | None = None,
 ) -> tuple[Ints, Spans]:
-    """Make one token of the characters of each known word, unless a character in `apart` is inside it."""
+    """Merge the character tokens of each `known` word into one token.
+
+    A word is not merged if a position in `apart` lies inside it.
+    """
     merged = np.fromiter(map(known.get, words, repeat(-1)), dtype=np.int64, count=len(words))
     chosen = merged >= 0
     if apart is not None and len(words):

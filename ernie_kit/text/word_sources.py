@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from functools import cache
+from functools import cache, partial
 from itertools import chain, pairwise, repeat
 
 import numpy as np
@@ -19,26 +19,34 @@ PART = 20_000
 
 
 def word_bits(encoding: Encoding, segmenters: Sequence[str]) -> Ints:
-    """For each token, bit s is set if segmenter s opens a word there. Outside Chinese they all agree."""
+    """Return an integer for each token, in which bit s is set if segmenter s starts a word there.
+
+    All segmenters agree outside Chinese text.
+    """
     chinese = ChineseRuns(to_codes(encoding.text))
     bits = np.zeros(len(encoding), dtype=np.int64)
     for bit, name in enumerate(segmenters):
-        edges = chinese.edges(chinese.cut(lambda text, name=name: _cut_in_parallel(name, text))[1])  # type: ignore[misc]
+        _, words = chinese.cut(partial(_cut_in_parallel, name))
+        edges = chinese.edges(words)
         bits |= (encoding.breaks & edges[encoding.offsets[:, 0]]).astype(np.int64) << bit
     return bits
 
 
 def _cut_in_parallel(name: str, text: str) -> Sequence[str]:
-    if name == "jieba" or len(text) < 3 * PART:  # Those take less time than a worker's start.
+    # jieba, or any segmenter on a short text, finishes in less time than a worker needs to start.
+    if name == "jieba" or len(text) < 3 * PART:
         return _cut(name, text)
-    cuts = sorted({text.find(" ", at) % (len(text) + 1) for at in range(PART, len(text), PART)})
+    cuts = sorted({text.find(" ", position) % (len(text) + 1) for position in range(PART, len(text), PART)})
     parts = [text[start:end] for start, end in pairwise([0, *cuts, len(text)]) if start < end]
     return list(chain.from_iterable(_pool(name).map(_cut, repeat(name), parts)))
 
 
 @cache
 def _pool(name: str) -> Executor:
-    """Each segmenter has its own: loky takes a second model in a worker for a leak. Idle workers exit."""
+    """Return the worker pool of one segmenter. Idle workers exit.
+
+    Segmenters do not share a pool, because loky mistakes a second model in a worker for a memory leak.
+    """
     import loky
 
     pool: Executor = loky.ProcessPoolExecutor(timeout=10)

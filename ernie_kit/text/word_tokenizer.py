@@ -24,7 +24,7 @@ _SPECIAL = dict(
 
 
 class ErnieKitWordTokenizer(PythonBackend):
-    """Its ids depend on the text, the vocabulary and the `dictionary`: the words that jieba is given."""
+    """The ids depend only on the text, the vocabulary and the `dictionary` of words added to jieba."""
 
     vocab_files_names = {"words_file": WORDS_FILE}  # noqa: RUF012
     model_input_names = ["input_ids", "token_type_ids", "attention_mask"]  # noqa: RUF012
@@ -53,7 +53,7 @@ class ErnieKitWordTokenizer(PythonBackend):
 
     @cached_property
     def characters(self) -> TokenizersBackend:
-        """The same ids without the words. It is a stock class, and gives offsets."""
+        """A character-level tokenizer with the same vocabulary. It is a standard class that gives offsets."""
         return TokenizersBackend(
             tokenizer_object=character_backend(self._ids, self.lower_case),
             model_max_length=self.model_max_length,
@@ -73,8 +73,9 @@ class ErnieKitWordTokenizer(PythonBackend):
         guard = Path(save_directory, "tokenizer.json")
         content = {"lower_case": self.lower_case, "dictionary": self.dictionary, "vocabulary": self._ids}
         write_manifest(words, VERSION, content)
-        # `transformers` answers an unknown class with a stock one, which would cut characters. That reads
-        # this file first, and quotes its version when it fails.
+        # When `transformers` does not know a tokenizer class, it falls back to a standard class, which would
+        # silently cut words into characters. The standard class reads this file first, fails, and quotes the
+        # version in its error. So the version holds our notice.
         guard.write_text(json.dumps({"version": NOTICE}), "utf-8")
         return str(words), str(guard)
 

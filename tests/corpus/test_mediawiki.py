@@ -1,8 +1,9 @@
+import sys
 from xml.sax.saxutils import escape
 
 import pytest
 
-from ernie_kit import InputError, link
+from ernie_kit import InputError, link, prepare
 from ernie_kit.config import CorpusConfig
 from ernie_kit.corpus.readers import read_documents, read_redirects
 
@@ -85,3 +86,16 @@ def test_a_real_dump(data):
     assert len(articles) > 100 and len(dict(read_redirects(file, CorpusConfig()))) >= 99
     text = "".join(article.text for article in articles)
     assert sum(map(text.count, ("[[", "{{", "<ref"))) < len(text) / 100_000
+
+
+def test_a_dump_asks_for_the_wiki_extra_before_any_file_is_prepared(write, tmp_path, base, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mwparserfromhell", None)
+    text = write("corpus/a.txt", "the river\n")
+    dump = write("corpus/b.xml", DUMP)
+    advice = r'needs the package mwparserfromhell.*pip install "\.\[wiki\]"'
+    with pytest.raises(InputError, match=rf"b\.xml {advice}"):
+        prepare(tmp_path / "corpus", tmp_path / "store", base=base)
+    assert not (tmp_path / "store").exists()
+    with pytest.raises(InputError, match=advice):
+        list(read_documents(dump))
+    assert prepare(text, tmp_path / "store", base=base).coverage.documents == 1

@@ -25,6 +25,13 @@ def test_passages_hold_every_token_once_and_stay_in_their_document(store, max_le
         assert np.isin(passages, split.sentences).all()
 
 
+def test_passages_are_whole_sentences_when_every_sentence_fits(store):
+    split = store.train
+    passages = cut_passages(split, TEMPLATE, np.diff(split.sentences).max() + 3)
+    assert len(passages) > len(split.documents)
+    assert np.isin(passages, split.sentences).all()
+
+
 def test_a_unit_longer_than_a_row_is_cut(write, tmp_path, base):
     corpus = write("a.jsonl", [{"text": "长江" * 20, "entities": [[0, 40]]}])
     passages = cut_passages(prepare(corpus, tmp_path / "data", base=base).train, TEMPLATE, 12)

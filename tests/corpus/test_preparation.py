@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import sys
 import tracemalloc
 
 import numpy as np
@@ -148,3 +149,18 @@ def test_a_damaged_or_newer_store_is_refused(store, tmp_path):
     (copy / "store.json").write_text(json.dumps({"version": 99}))
     with pytest.raises(InputError, match="Upgrade"):
         Store.open(copy)
+
+
+@pytest.mark.parametrize(
+    ("module", "extra", "settings"),
+    [
+        ("spacy", "spacy", {"spacy": "en_core_web_sm"}),
+        ("thulac", "segmenters", {"segmenter": "thulac"}),
+        ("distributed", "cluster", {"cluster": "no-such-scheme://cluster"}),
+    ],
+)
+def test_a_missing_extra_is_named_before_any_work(tmp_path, base, monkeypatch, module, extra, settings):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(InputError, match=rf'pip install "\.\[{extra}\]"'):
+        prepare(sample.CORPUS, tmp_path / "store", base=base, **settings)
+    assert not (tmp_path / "store").exists()

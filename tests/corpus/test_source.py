@@ -106,6 +106,7 @@ def test_a_long_document_is_previewed_in_parts_and_joined(write, base, monkeypat
 
     masked, _ = ernie_kit.mask(file, base=base, names=sample.NAMES, strategy="entity")
     assert masked.masked.max() > 50
+    assert len(masked.levels["entity"])
     assert set(map(tuple, masked.levels["entity"])) <= set(map(tuple, whole[0].entities))
 
 

@@ -9,7 +9,7 @@ from ernie_kit import InputError
 from ernie_kit.objectives.budgets import continual, interleave, share_out
 
 WEIGHTS = st.lists(st.floats(0.05, 20), min_size=1, max_size=9).map(
-    lambda own: dict(zip("abcdefghi", own, strict=False))
+    lambda values: dict(zip("abcdefghi", values, strict=False))
 )
 
 

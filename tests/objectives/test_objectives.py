@@ -46,7 +46,8 @@ def test_the_batch_that_reaches_the_model_hides_whole_words_and_entities(rows, s
     assert np.array_equal(targets.labels, rows.ids[hidden]) and np.array_equal(
         shown.ids[~hidden], rows.ids[~hidden]
     )
-    assert not tokenizer.special_ids & {*targets.labels, *shown.ids[hidden]} - {tokenizer.mask_id}
+    assert tokenizer.special_ids.isdisjoint(targets.labels)
+    assert tokenizer.special_ids & set(shown.ids[hidden]) == {tokenizer.mask_id}
     for spans in (stream.words, stream.phrases, stream.entities):
         inside = count_inside(spans, hidden)
         assert np.all(inside % lengths(spans) == 0) and inside.max() > 1
@@ -65,14 +66,19 @@ def test_next_sentence_labels_are_true_balanced_and_not_given_away(rows, setting
         & (paired.marks > 0)
     )
     second = np.flatnonzero(paired.segments[segment_starts] == 1)
-    a = paired.spans[second - 1]
-    b = paired.spans[second]
+    first_spans = paired.spans[second - 1]
+    second_spans = paired.spans[second]
     assert_equal(targets.positions, segment_starts[second - 1] - 1)
-    assert_equal(targets.labels == 1, split.document_at(a[:, 0]) != split.document_at(b[:, 0]))
-    assert_equal(a[targets.labels == 0, 1], b[targets.labels == 0, 0])
+    assert_equal(
+        targets.labels == 1, split.document_at(first_spans[:, 0]) != split.document_at(second_spans[:, 0])
+    )
+    assert_equal(first_spans[targets.labels == 0, 1], second_spans[targets.labels == 0, 0])
     assert len(targets) > 0.6 * len(rows.lengths) and targets.labels.mean() == pytest.approx(0.5, abs=0.05)
-    assert np.isin(b, split.sentences).all() and not np.isin(b[:, 0], split.documents).any()
-    assert abs(np.corrcoef(targets.labels, lengths(b))[0, 1]) < 0.07
+    assert (
+        np.isin(second_spans, split.sentences).all()
+        and not np.isin(second_spans[:, 0], split.documents).any()
+    )
+    assert abs(np.corrcoef(targets.labels, lengths(second_spans))[0, 1]) < 0.07
 
 
 @pytest.mark.parametrize(

@@ -43,10 +43,10 @@ def reference(pretrained, text):
 @given(mixed)
 @example("".join(AWKWARD))
 def test_ids_and_offsets_equal_the_base_tokenizers(pretrained, tokenizer, text):
-    ours = tokenizer.encode(text)
-    theirs = reference(pretrained, text)
-    assert ours.ids.tolist() == theirs["input_ids"]
-    assert np.array_equal(ours.offsets, as_spans(theirs["offset_mapping"]))
+    encoding = tokenizer.encode(text)
+    expected = reference(pretrained, text)
+    assert encoding.ids.tolist() == expected["input_ids"]
+    assert np.array_equal(encoding.offsets, as_spans(expected["offset_mapping"]))
 
 
 @pytest.mark.parametrize("text", AWKWARD)
@@ -66,10 +66,10 @@ def test_texts_encoded_together_equal_each_alone(tokenizer, several):
     assert together.texts == several
     for index, text in enumerate(several):
         alone = tokenizer.encode(text)
-        own = slice(*together.text_bounds[index : index + 2])
-        assert np.array_equal(together.offsets[own] - together.text_starts[index], alone.offsets)
+        token_range = slice(*together.text_bounds[index : index + 2])
+        assert np.array_equal(together.offsets[token_range] - together.text_starts[index], alone.offsets)
         for field in ("ids", "word_starts", "sentence_starts"):
-            assert np.array_equal(getattr(together, field)[own], getattr(alone, field))
+            assert np.array_equal(getattr(together, field)[token_range], getattr(alone, field))
 
 
 def test_chinese_characters_are_those_that_the_backend_sets_apart():
@@ -136,10 +136,12 @@ def test_a_tokenizer_without_offsets_is_refused():
     ],
 )
 def test_ids_equal_a_real_tokenizers_on_real_text(data, base, file):
-    theirs = transformers.AutoTokenizer.from_pretrained(f"google-bert/{base}")
+    stock_tokenizer = transformers.AutoTokenizer.from_pretrained(f"google-bert/{base}")
     texts = [document.text for document in read_documents(data / file)][:60]
     expected = [
-        token for text in texts for token in reference(theirs, "".join(map(str.lower, text)))["input_ids"]
+        token
+        for text in texts
+        for token in reference(stock_tokenizer, "".join(map(str.lower, text)))["input_ids"]
     ]
     assert Tokenizer.from_pretrained(f"google-bert/{base}").encode(*texts).ids.tolist() == expected
 

@@ -59,7 +59,9 @@ def test_known_words_stay_whole_and_offsets_slice_the_text(words):
     encoding = tokenizer.encode(TEXT)
     assert {"黑龙江", "省会", "哈尔滨", "锶", "糖类抗原"} <= set(found)
     assert all(
-        TEXT[a:b] == token for token, (a, b) in zip(found, encoding.offsets, strict=True) if token > "一"
+        TEXT[start_offset:end_offset] == token
+        for token, (start_offset, end_offset) in zip(found, encoding.offsets, strict=True)
+        if token > "一"
     )
     assert (encoding.offsets[1:, 0] >= encoding.offsets[:-1, 1]).all()
     assert (
@@ -116,9 +118,9 @@ print(*transformers.AutoTokenizer.from_pretrained(sys.argv[1])(sys.argv[2]).inpu
     ids = [ours.cls_id, *ours.encode(TEXT).ids, ours.sep_id]
     assert python(code, words, TEXT).split() == ["True", "True", "BertForMaskedLM", *map(str, ids)]
     transformers.AutoTokenizer.from_pretrained(words).save_pretrained(tmp_path)
-    theirs = pickle.loads(pickle.dumps(load_pretrained(str(tmp_path))))
-    pair = theirs("省会", "[MASK]哈尔滨")
-    assert theirs.convert_ids_to_tokens(pair.input_ids) == [
+    reloaded = pickle.loads(pickle.dumps(load_pretrained(str(tmp_path))))
+    pair = reloaded("省会", "[MASK]哈尔滨")
+    assert reloaded.convert_ids_to_tokens(pair.input_ids) == [
         "[CLS]",
         "省会",
         "[SEP]",

@@ -1,4 +1,4 @@
-"""Files with a token a row: CoNLL, and tables of a sentence's id, a word and its tag."""
+"""Files with one token on each row: CoNLL, and tables of a sentence id, a word and its tag."""
 
 import re
 from collections import Counter
@@ -37,18 +37,24 @@ def split_lines(lines: Iterable[str]) -> Iterator[Row]:
 
 
 def _cells(line: str) -> Cells:
-    """Columns are parted by tabs, or else spaces, or else one comma. A token may be a space or a comma."""
+    """Split a line at tabs, or else spaces, or else its last comma. A token may be a space or a comma."""
     line = line.rstrip()
     if "\t" in line:
         cells = [cell.strip() for cell in line.split("\t")]
-        return [match[1].replace('""', '"') if (match := _QUOTED.fullmatch(c)) else c for c in cells]
+        return [
+            match[1].replace('""', '"') if (match := _QUOTED.fullmatch(quoted_cell)) else quoted_cell
+            for quoted_cell in cells
+        ]
     if " " in line.strip() or "," not in line[1:]:
         return [cell.strip() for cell in re.split(" +", line)]
     return line.rsplit(",", 1)
 
 
 def has_a_token_a_row(sample: Sequence[Cells]) -> bool:
-    """A table of texts may have a column that looks like tags, such as blood groups."""
+    """Whether the sample has a column of tags that follows tokens and not running text.
+
+    A table of texts may also have a column that looks like tags, such as blood groups.
+    """
     if not (tag_columns := _tag_columns(sample)):
         return False
     before_tags = (cells[tag_columns[0] - 1 : tag_columns[0]] for cells in sample)
@@ -70,7 +76,7 @@ def names_bare_tokens(header: Cells, sample: Sequence[Cells]) -> bool:
 
 
 def tagged_outside(rows: Iterable[Row]) -> Iterator[Row]:
-    """Rows of tokens to predict on, in the form of a training file's."""
+    """Add the tag `O` to each row, so that tokens for prediction have the form of a training file."""
     return (Row(number, [*cells, "O"]) for number, cells in rows)
 
 
@@ -89,7 +95,7 @@ def _tag_columns(sample: Sequence[Cells]) -> list[int]:
 
 
 class TokenRows:
-    """Finds the columns of the tokens, the tags and the sentences' ids. It gives a record a sentence."""
+    """Finds the columns of the tokens, tags and sentence ids, and gives one record for each sentence."""
 
     def __init__(self, path: Path, rows: Iterable[Row], header: Cells, options: FileOptions) -> None:
         self._path = path
@@ -153,7 +159,7 @@ class TokenRows:
         return " ".join(row.cells[self._tag :]) if self._tag == self._width - 1 else _cell(row, self._tag)
 
     def _entity_column(self, candidates: list[int]) -> int:
-        """Of several columns of tags, the one whose entities hold those of all the others."""
+        """Choose the column of tags whose entities contain the entities of all the other columns."""
         tagged = {
             index: {row.number for row in self._rows if _cell(row, index) != "O"}
             for index in candidates
@@ -162,7 +168,9 @@ class TokenRows:
         if not tagged:
             return candidates[-1]
         outer = max(tagged, key=lambda index: len(tagged[index]))
-        if tagged[outer] and not all(rows < tagged[outer] for i, rows in tagged.items() if i != outer):
+        if tagged[outer] and not all(
+            rows < tagged[outer] for other, rows in tagged.items() if other != outer
+        ):
             raise InputError(
                 f"{self._path} has several columns of tags: {self._shown}. Name one with --label-column, "
                 f"such as {outer + 1}."
@@ -170,7 +178,10 @@ class TokenRows:
         return outer
 
     def _leading_columns(self, sample: Sequence[Cells]) -> dict[int, bool]:
-        """The columns before the tokens, and whether each names the sentence or else counts tokens."""
+        """Find the columns before the tokens.
+
+        A column maps to True if it is a sentence id, and to False if it counts tokens.
+        """
         leading = {}
         for index in range(self._tag - 1):
             column = [cells[index] if index < len(cells) else "" for cells in sample]
@@ -189,18 +200,25 @@ class TokenRows:
         """A sentence starts after a blank line, at a new id, or where the count of tokens starts again."""
         ids: Cells = []
         for position, (previous, row) in enumerate(pairwise(chain([Row(-1, [])], self._rows))):
-            own_ids = [_cell(row, index) for index in self._sentence_ids]
-            has_new_id = any(own_ids) and own_ids != ids
-            ids = own_ids if any(own_ids) else ids
+            row_ids = [_cell(row, index) for index in self._sentence_ids]
+            has_new_id = any(row_ids) and row_ids != ids
+            ids = row_ids if any(row_ids) else ids
             counts = [(_cell(previous, index), _cell(row, index)) for index in self._counters]
-            restarts = any(a.isdecimal() and b.isdecimal() and int(b) <= int(a) for a, b in counts)
+            restarts = any(
+                before.isdecimal() and after.isdecimal() and int(after) <= int(before)
+                for before, after in counts
+            )
             follows_gap = self._gaps_end_sentences and row.number != previous.number + 1
             if position == 0 or follows_gap or has_new_id or restarts:
                 yield position
 
 
 def _is_header(head: Sequence[Row], tag_columns: list[int]) -> bool:
-    """The first row has no tag, or names the column of a bare type as `tag` or `label`."""
+    """Whether the first row is a header.
+
+    A header holds no tag. If the tags are bare types with no prefix, it must also give their column a name
+    such as `tag` or `label`.
+    """
     cells = [_cell(head[0], index) for index in tag_columns]
     if any(map(is_tag, cells)):
         return False

@@ -20,9 +20,9 @@ class StatedEntity:
     span: StatedSpan
     label: str
     id: Any = None
-    """What the document's relations call it."""
+    """The id by which the document's relations refer to the entity."""
     concepts: tuple[str, ...] = ()
-    """Its ids in a vocabulary, where relations hold between those, as in PubTator."""
+    """The entity's ids in a controlled vocabulary. In PubTator files, relations hold between these ids."""
 
 
 def read_entities(record: Record, role: str) -> list[StatedEntity]:
@@ -44,8 +44,8 @@ def _entity(record: Record, item: Any) -> StatedEntity:
             _first(item, keys) not in (None, []) for keys in (START_KEYS, END_KEYS, LABEL_KEYS)
         ):
             # CBLUE keeps the text under `entity`, where others keep an id.
-            own_text = item.get("entity") if "start_idx" in item else _first(item, TEXT_KEYS)
-            span = StatedSpan.of(record, _first(item, START_KEYS), _first(item, END_KEYS), own_text)
+            stated_text = item.get("entity") if "start_idx" in item else _first(item, TEXT_KEYS)
+            span = StatedSpan.of(record, _first(item, START_KEYS), _first(item, END_KEYS), stated_text)
             if span.text is None:
                 span = replace(span, text=_name_in_text(record, item, span))
             label = _first(item, LABEL_KEYS)
@@ -57,7 +57,7 @@ def _entity(record: Record, item: Any) -> StatedEntity:
 
 
 def _name_in_text(record: Record, item: Mapping[str, Any], span: StatedSpan) -> str | None:
-    """A name that the text has at the span, give or take a character."""
+    """Return the value of one of the `NAME_KEYS` if the text has it at the span, within one character."""
     around = str(record.fields.get("text"))[max(span.start - 1, 0) : span.end + 1]
     size = span.end - span.start
     names = (item[key] for key in NAME_KEYS if isinstance(item.get(key), str))
@@ -65,7 +65,7 @@ def _name_in_text(record: Record, item: Mapping[str, Any], span: StatedSpan) -> 
 
 
 def _cluener_entities(record: Record, given: Mapping[str, Any]) -> Iterator[StatedEntity]:
-    """`{"address": {"北京": [[0, 1]]}}`"""
+    """Read entities in CLUENER's form: `{"address": {"北京": [[0, 1]]}}`."""
     try:
         for label, texts in given.items():
             for text, spans in texts.items():

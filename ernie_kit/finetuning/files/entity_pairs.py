@@ -33,16 +33,17 @@ class AnnotatedDocument:
 
 
 def read_entity_pairs(records: Sequence[Record], offsets: str | None) -> tuple[list[Example], list[str]]:
-    """The rows, and notes on how they were made.
+    """Return the rows, and notes on how they were made.
 
-    A pair is a row if the file relates its two types anywhere. A pair with no relation has the label `NA`.
+    A pair of entities becomes a row if the file has a relation between their two types anywhere. A pair that
+    has no relation gets the label `NA`.
     """
     entities = [read_entities(record, "entities") for record in records]
     stated = [
-        StatedRow(record.place, text_of(record, "text"), [entity.span for entity in own])
-        for record, own in zip(records, entities, strict=True)
+        StatedRow(record.place, text_of(record, "text"), [entity.span for entity in record_entities])
+        for record, record_entities in zip(records, entities, strict=True)
     ]
-    spans, counted = locate_spans(stated, offsets)
+    spans, offsets_note = locate_spans(stated, offsets)
     documents = [_document(*parts) for parts in zip(records, entities, spans, strict=True)]
     related_types = {
         (document.arguments[head].type, document.arguments[tail].type)
@@ -56,14 +57,18 @@ def read_entity_pairs(records: Sequence[Record], offsets: str | None) -> tuple[l
         )
     examples = [example for document in documents for example in _pairs(document, related_types)]
     types = ", ".join(f"{head} to {tail}" for head, tail in sorted(related_types))
-    return examples, [counted, f"{len(examples):,} pairs of entities ({types})"]
+    return examples, [offsets_note, f"{len(examples):,} pairs of entities ({types})"]
 
 
 def _document(record: Record, entities: list[StatedEntity], spans: list[Span]) -> AnnotatedDocument:
     arguments: dict[str, Argument] = {}
     for entity, span in zip(entities, spans, strict=True):
-        for key in entity.concepts or ([] if entity.id is None else [str(entity.id)]):
-            arguments.setdefault(key, Argument(entity.label, [], bool(entity.concepts))).spans.append(span)
+        keys = entity.concepts
+        if not keys and entity.id is not None:
+            keys = (str(entity.id),)
+        for key in keys:
+            argument = arguments.setdefault(key, Argument(entity.label, [], bool(entity.concepts)))
+            argument.spans.append(span)
     relations = defaultdict(list)
     for relation in record.items("relations") if "relations" in record else ():
         match relation:

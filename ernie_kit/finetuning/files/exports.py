@@ -23,15 +23,14 @@ def labelled_rows(place: str, value: Any) -> Iterator[Placed]:
         case {"_input_hash": _, "answer": "reject" | "ignore"}:
             return
         case {"_input_hash": _}:
-            yield (
-                place,
-                {"spans": []} | {key: own for key, own in value.items() if key not in ("answer", "tokens")},
-            )
+            fields = {key: field for key, field in value.items() if key not in ("answer", "tokens")}
+            yield place, {"spans": []} | fields
         case [str(text), {"entities": list(entities)}]:
             yield place, {"text": text, "entities": entities}
         case {"classes": list(), "annotations": list(rows)}:
             for number, row in enumerate(rows, 1):
-                yield from labelled_rows(f"{place}, item {number}", row) if row else ()
+                if row:
+                    yield from labelled_rows(f"{place}, item {number}", row)
         case {"data": [dict(), *_] as rows} if "text" not in value:
             for number, row in enumerate(rows, 1):
                 yield from labelled_rows(f"{place}, item {number}", row)
@@ -40,20 +39,23 @@ def labelled_rows(place: str, value: Any) -> Iterator[Placed]:
 
 
 def _short_export_fields(row: dict[str, Any]) -> dict[str, Any]:
-    """Label Studio's minimal JSON and its CSV name each field as the project does, and may leave it out."""
+    """Read a row of Label Studio's minimal JSON or its CSV.
+
+    The labelling project chooses the names of the fields, and a row may omit a field.
+    """
     fields: dict[str, Any] = {"entities": []} | row
     spans = []
     for name, cell in row.items():
         match structured(cell):
-            case [{"start": _}, *_] as own:
-                spans += own
+            case [{"start": _}, *_] as cell_spans:
+                spans += cell_spans
             case {"choices": list(choices)}:
                 fields[name] = choices
     return fields | {"entities": spans} if spans else fields
 
 
 def _label_studio_fields(place: str, annotations: list[Any]) -> dict[str, Any]:
-    """Of several annotations of one text, the ground truth is taken. Without one, they must agree."""
+    """If a text has several annotations, use the ground truth. If there is none, they must all agree."""
     try:
         kept = [annotation for annotation in annotations if not annotation.get("was_cancelled")]
         kept = [annotation for annotation in kept if annotation.get("ground_truth")] or kept
@@ -69,7 +71,7 @@ def _label_studio_fields(place: str, annotations: list[Any]) -> dict[str, Any]:
     fields: dict[str, Any] = {"entities": [value for value in values if "start" in value]}
     if relations := [item for item in results if item.get("type") == "relation"]:
         fields["relations"] = [
-            own | {"type": next(iter(own.get("labels") or ()), "related")} for own in relations
+            relation | {"type": next(iter(relation.get("labels") or ()), "related")} for relation in relations
         ]
     if choices := [choice for value in values for choice in value.get("choices", ())]:
         fields["label"] = choices
@@ -77,7 +79,7 @@ def _label_studio_fields(place: str, annotations: list[Any]) -> dict[str, Any]:
 
 
 def question_rows(place: str, value: Any) -> Iterator[Placed]:
-    """SQuAD's file, and CMRC 2018's own."""
+    """Read the rows of a file in SQuAD's format, or in the original format of CMRC 2018."""
     match value:
         case {"data": list(parts)} | {"paragraphs": list(parts)}:
             for part in parts:

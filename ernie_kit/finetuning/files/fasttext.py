@@ -11,7 +11,10 @@ _LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
 
 def is_fasttext(head: Sequence[str]) -> bool:
-    """The labels may open or end a line. A table that has such labels has a header, or tabs."""
+    """Whether every line has a fastText label, at its start or end.
+
+    A table may hold such labels too, and is recognised by its header or its delimiters.
+    """
     filled = [line for line in head if line.strip()]
     has_columns = all("\t" in line for line in filled)
     is_csv = all(re.match(r"__label__\S+,", line) for line in filled)

@@ -1,6 +1,6 @@
-"""The roles of columns that have no known name, going by what they hold.
+"""Guesses the roles of columns that have no known name, from their content.
 
-Each function returns the one reading that fits, or raises `Ambiguous`.
+Each function returns the only assignment of roles that fits, or raises `Ambiguous`.
 """
 
 import re
@@ -77,7 +77,7 @@ class Column:
         def is_marked(value: object) -> bool:
             items = value.split() if isinstance(value, str) else value
             return isinstance(items, list) and all(
-                is_tag(own) or isinstance(own, list | dict) for own in items
+                is_tag(item) or isinstance(item, list | dict) for item in items
             )
 
         return not self.values <= {"", "[]"} and all(is_marked(structured(cell)) for cell in self.sample)
@@ -110,7 +110,7 @@ def may_be_header(rows: Sequence[Sequence[str]]) -> bool:
 
 
 def _is_lone_label(cell: str, column: Counter[str]) -> bool:
-    """No other row has it, though every other label recurs."""
+    """Whether no other row has the value `cell`, although every other value in the column repeats."""
     is_closed_set = bool(column) and min(column.values()) > 1
     return is_closed_set and cell not in column and not NUMBER.fullmatch(cell)
 
@@ -158,8 +158,8 @@ def _label_roles(
     columns: list[Column], fewest_texts: int, named: bool, labels: Collection[str], required: bool
 ) -> dict[str, str]:
     flags = [column for column in columns if named and column.is_flag]
-    if labels and (own := [column for column in flags if column.name in labels]):
-        return {FLAG + column.name: column.name for column in own}
+    if labels and (known_flags := [column for column in flags if column.name in labels]):
+        return {FLAG + column.name: column.name for column in known_flags}
     if len(known := [column for column in columns if column.values <= set(labels)]) == 1:
         return {"label": known[0].name}
     candidates = [column for column in columns if column.is_label and not column.is_constant]
@@ -169,8 +169,14 @@ def _label_roles(
         return {FLAG + column.name: column.name for column in flags}
     candidates = candidates or [column for column in columns if column.is_label]
     if len(candidates) == len(columns) == fewest_texts + 1:
-        # The texts recur too. Several texts share a label, and a label is seldom the longer of the two.
-        candidates = [min(reversed(candidates), key=lambda c: (not c.is_numeric, len(c.values), c.length))]
+        # Every column repeats its values, even the texts. The label is the numeric column, or else the column
+        # with the fewest distinct values, or else the shortest.
+        candidates = [
+            min(
+                reversed(candidates),
+                key=lambda candidate: (not candidate.is_numeric, len(candidate.values), candidate.length),
+            )
+        ]
     if len(candidates) == 1:
         return {"label": candidates[0].name}
     if required:
@@ -193,7 +199,7 @@ def generation_roles(found: Mapping[str, str], columns: list[Column], labelled: 
 
 
 def question_roles(found: Mapping[str, str], columns: list[Column]) -> dict[str, str]:
-    """The passage is the longest column. The answer is in the passage, as the question is not."""
+    """The passage is the longest column. The answer occurs in the passage, and the question does not."""
     roles, columns = _take_ids(found, columns, keep=0)
     columns = [column for column in columns if column.name.lower() != "title"]  # It is SQuAD's article.
     texts = [role for role in ("text", "pair") if role not in found]
@@ -207,7 +213,11 @@ def question_roles(found: Mapping[str, str], columns: list[Column]) -> dict[str,
         passage = max(columns, key=lambda column: column.length)
         others = [column for column in columns if column is not passage]
         if "pair" in texts:
-            others[:2] = sorted(others[:2], key=lambda c: sum(map(str.__contains__, passage.cells, c.cells)))
+
+            def rows_in_passage(column: Column) -> int:
+                return sum(cell in text for text, cell in zip(passage.cells, column.cells, strict=False))
+
+            others[:2] = sorted(others[:2], key=rows_in_passage)
         columns = [passage, *others]
     return roles | {role: column.name for role, column in zip(missing, columns, strict=False)}
 
@@ -230,7 +240,11 @@ def tagging_roles(found: Mapping[str, str], columns: list[Column], labelled: boo
 def _take_ids(
     found: Mapping[str, str], columns: list[Column], keep: int
 ) -> tuple[dict[str, str], list[Column]]:
-    """The role of the first column of ids, and the other columns, of which there must be at least `keep`."""
+    """Give the role `id` to the first column of ids.
+
+    Return that role and the columns that are not ids, leaving at least `keep` of them.
+    """
     ids = [column for column in columns if column.is_id][: max(len(columns) - keep, 0)]
     others = [column for column in columns if column not in ids]
-    return {"id": ids[0].name} if ids and "id" not in found else {}, others
+    roles = {"id": ids[0].name} if ids and "id" not in found else {}
+    return roles, others

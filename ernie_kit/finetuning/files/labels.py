@@ -1,4 +1,7 @@
-"""What a file's labels mean: one class a row, several classes, or a number. One reading fits the file."""
+"""Decides what a file's labels mean: one class for each row, several classes, or a number.
+
+The same meaning applies to the whole file.
+"""
 
 import json
 import math
@@ -18,7 +21,7 @@ Gold = Label | float | list[Label] | None
 """One class, a number to regress on, several classes, or no label."""
 
 SEPARATORS = (r"\|", "[;；]", "[,，、]", "#+")
-"""These may part the labels in one cell. doccano writes `#`."""
+"""The patterns that may separate several labels in one cell. doccano writes `#`."""
 
 _NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?")  # 007 is a name.
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?")
@@ -33,10 +36,10 @@ def name_of(label: Any) -> str:
 
 
 def number_of(value: Any) -> float | None:
+    if _DECIMAL_COMMA.fullmatch(str(value)) and "," in str(value):
+        value = str(value).replace(",", ".")
     try:
-        number = float(
-            value.replace(",", ".") if _DECIMAL_COMMA.fullmatch(str(value)) and "," in str(value) else value
-        )
+        number = float(value)
     except (TypeError, ValueError):
         return None
     return number if math.isfinite(number) else None
@@ -48,7 +51,7 @@ class LabelColumn:
 
     values: Sequence[Any]
     place: Callable[[int], str]
-    """Of the row with that index."""
+    """Gives the place in the file of the row with a given index, for error messages."""
     kind: str | None = None
     """The user's setting, or the kind that the model was trained on."""
     known: Collection[str] = frozenset()
@@ -78,7 +81,10 @@ class LabelColumn:
     # Lists
 
     def _lists(self) -> list[list[Any] | None] | None:
-        """Each row's list, if the file's labels are lists. Text is a list only if every cell spells one."""
+        """Return each row's list, or None if the labels are not lists.
+
+        Text cells count as lists only if every cell can be parsed as a list.
+        """
         cells = {value for value in self.values if isinstance(value, str) and value}
         are_lists = any(isinstance(value, list) for value in self.values)
         parsed = {cell: _spelt_list(cell) for cell in cells if cell not in self.known}
@@ -93,7 +99,9 @@ class LabelColumn:
         def as_list(value: Any) -> list[Any] | None:
             if value is None or isinstance(value, list):
                 return value
-            return [] if value == "" else spelt.get(value, [value])
+            if value == "":
+                return []
+            return spelt.get(value, [value])
 
         return list(map(as_list, self.values))
 
@@ -125,11 +133,16 @@ class LabelColumn:
     # Cells
 
     def _refuse_missing(self, cells: Counter[str]) -> None:
-        """`nan` is a value that is missing. So is `NA` among numbers, though among words it is a class."""
+        """Refuse a label that stands for a missing value.
+
+        `nan` always does. `NA` does when the other labels are numbers, but is a class when they are words.
+        """
         suspects = [cell for cell in cells if MISSING.fullmatch(cell) and cell not in self.known]
         others = cells.keys() - suspects
         among_numbers = bool(others) and all(map(_NUMBER.fullmatch, others))
-        for cell in suspects if self.kind != "single" else ():
+        if self.kind == "single":
+            return
+        for cell in suspects:
             if among_numbers or _NEVER_A_CLASS.fullmatch(cell):
                 raise InputError(
                     f"{self._first_place(cell)}: the label '{cell}' stands for a missing value. Give the row "
@@ -144,29 +157,35 @@ class LabelColumn:
         ):
             self._refuse_codes(cells, numbers)
             return "regression"
-        if all(map(_DECIMAL_COMMA.fullmatch, cells)) and (odd := [cell for cell in cells if "," in cell]):
+        with_comma = next((cell for cell in cells if "," in cell), None)
+        if with_comma and all(map(_DECIMAL_COMMA.fullmatch, cells)):
             raise InputError(
-                f"{self._first_place(odd[0])}: the label '{odd[0]}' may be a number with a decimal comma, "
-                f"or two labels. {_SETTLE}regression or kind=multi."
+                f"{self._first_place(with_comma)}: the label '{with_comma}' may be a number with a decimal "
+                f"comma, or two labels. {_SETTLE}regression or kind=multi."
             )
         parts = _parts(cells, _separator(cells))
-        uses = Counter(part for own in parts.values() for part in set(own))
-        compounds = {cell: own for cell, own in parts.items() if len(own) > 1}
-        shared = [cell for cell, own in compounds.items() if any(uses[part] > 1 for part in own)]
+        uses = Counter(part for cell_parts in parts.values() for part in set(cell_parts))
+        compounds = {cell: cell_parts for cell, cell_parts in parts.items() if len(cell_parts) > 1}
+        shared = [
+            cell for cell, cell_parts in compounds.items() if any(uses[part] > 1 for part in cell_parts)
+        ]
         if shared:
-            is_proven = any(all(part in cells for part in own) for own in compounds.values())
+            is_proven = any(all(part in cells for part in cell_parts) for cell_parts in compounds.values())
             if is_proven and len(shared) == len(compounds):
                 return "multi"
-            odd_one = next((cell for cell in compounds if cell not in shared), shared[0])
+            example = next((cell for cell in compounds if cell not in shared), shared[0])
             raise InputError(
-                f"{self._first_place(odd_one)}: '{odd_one}' may be one label, or several. "
+                f"{self._first_place(example)}: '{example}' may be one label, or several. "
                 f"{_SETTLE}single or kind=multi."
             )
         self._refuse_unlikely_classes(cells)
         return "single"
 
     def _refuse_codes(self, cells: Counter[str], numbers: list[str]) -> None:
-        """A few large numbers that recur, such as ICD-9's `401.9`, may be names. Ratings are small."""
+        """Refuse a few large numbers that repeat, such as ICD-9's `401.9`, because they may be class names.
+
+        Small numbers are taken to be ratings.
+        """
         if 3 * len(cells) <= cells.total() and (large := [cell for cell in numbers if float(cell) > 100]):
             raise InputError(
                 f"{self._first_place(large[0])}: the label '{large[0]}' may be the code of a class, or a "
@@ -176,8 +195,8 @@ class LabelColumn:
     def _refuse_unlikely_classes(self, cells: Counter[str]) -> None:
         # SNLI and the copies of it mark a row without an agreed label in these ways.
         marks = {"-": True, "-1": {"0", "1", "2"} <= cells.keys() and "-2" not in cells}
-        for mark, is_odd in marks.items():
-            if is_odd and 0 < 10 * cells[mark] <= cells.total() and "+" not in cells:
+        for mark, is_suspect in marks.items():
+            if is_suspect and 0 < 10 * cells[mark] <= cells.total() and "+" not in cells:
                 raise InputError(
                     f"{self._first_place(mark)}: the label '{mark}' often marks a row that has no label. "
                     "Delete such rows. If it is the name of a class, add --set kind=single."
@@ -208,10 +227,13 @@ class LabelColumn:
         parts = _parts(cells, _separator([*cells, *self.known]))
         whole = {cell: [cell] for cell in cells if cell in self.known}
         lists: dict[str, Any] = parts | whole | {"": []}
-        return [
-            lists[value] if isinstance(value, str) else value if value is None else [value]
-            for value in self.values
-        ]
+        golds: list[Gold] = []
+        for value in self.values:
+            if isinstance(value, str):
+                golds.append(lists[value])
+            else:
+                golds.append(None if value is None else [value])
+        return golds
 
     def _spellings(self, cells: Counter[str]) -> dict[str, Label]:
         """Each cell's class. `1` and `1.0` are one class, and so are `true` and `TRUE`."""
@@ -272,9 +294,9 @@ def _separator(cells: Collection[str]) -> str:
 
     def evidence(separator: str) -> tuple[int, bool]:
         parts = _parts(cells, separator)
-        uses = Counter(part for own in parts.values() for part in set(own))
-        compounds = [own for own in parts.values() if len(own) > 1]
-        return sum(uses[part] > 1 for own in compounds for part in own), bool(compounds)
+        uses = Counter(part for cell_parts in parts.values() for part in set(cell_parts))
+        compounds = [cell_parts for cell_parts in parts.values() if len(cell_parts) > 1]
+        return sum(uses[part] > 1 for cell_parts in compounds for part in cell_parts), bool(compounds)
 
     return max(SEPARATORS, key=evidence)
 
@@ -283,4 +305,6 @@ def _parts(cells: Collection[str], separator: str) -> dict[str, list[str]]:
     """Each cell's labels. A separator at the end of a cell is part of the name, as in `C#`."""
     parts = {cell: [part.strip() for part in re.split(separator, cell) if part.strip()] for cell in cells}
     is_name = separator == "#+"
-    return {cell: [cell] if len(own) == 1 and is_name else own for cell, own in parts.items()}
+    return {
+        cell: [cell] if len(cell_parts) == 1 and is_name else cell_parts for cell, cell_parts in parts.items()
+    }

@@ -1,4 +1,7 @@
-"""What the offsets of a file's spans count. A span's own text, where the file gives it, is the evidence."""
+"""Decides what the offsets of a file's spans count.
+
+If the file gives the text of each span, that text is the evidence.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -47,7 +50,7 @@ class Convention:
     """How many units a character counts for, if not 1."""
 
     def locate(self, row: StatedRow) -> list[Span | None]:
-        """Each span in characters, with the end exclusive. None is a span that the text does not have."""
+        """Return each span in characters, with the end exclusive, or None if it is not in the text."""
         edges: dict[int, int] | None = None
         if self.units and ("\n" in row.text or not row.text.isascii()):
             counted = accumulate(map(self.units, row.text), initial=0)
@@ -98,7 +101,8 @@ def locate_spans(rows: Sequence[StatedRow], setting: str | None) -> tuple[list[l
                     f"count with --offsets: {', '.join(CONVENTIONS)}."
                 )
         located.append([span for span in spans if span])
-    return located, f"offsets count {convention.description}" if any(located) else ""
+    note = f"offsets count {convention.description}" if any(located) else ""
+    return located, note
 
 
 def _choose_convention(rows: Sequence[StatedRow]) -> str:

@@ -16,7 +16,9 @@ from kg.table import Expectation, Table, is_text_file, json_values, peek, read_t
 def files_of(path: Path) -> list[Path]:
     """The files whose content a task's path stands for. brat keeps each text beside its annotations."""
     annotations = standoff.brat_files(path)
-    return [file for own in annotations for file in (own, own.with_suffix(".txt"))] or [path]
+    return [file for annotation in annotations for file in (annotation, annotation.with_suffix(".txt"))] or [
+        path
+    ]
 
 
 def open_task_file(
@@ -58,7 +60,11 @@ def open_task_file(
 
 
 def _is_a_text_a_line(path: Path, head: list[str], options: FileOptions) -> bool:
-    """Running text is full of commas, may have a stray tab, and may open with a word such as `Review`."""
+    """Whether each line is one text.
+
+    Commas, an occasional tab or a first line such as `Review` do not make a file a table, because running
+    text may have them too.
+    """
     filled = [line for line in head if line.strip()]
     has_columns = 2 * sum("\t" in line.strip() for line in filled) >= len(filled)
     return not (has_columns or options.columns or format_suffix(path) == ".tsv")

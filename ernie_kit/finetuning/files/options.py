@@ -11,6 +11,6 @@ class FileOptions(TableOptions):
     columns: Mapping[str, str] = field(default_factory=dict)
     """The column of each role that the user named."""
     kind: str | None = None
-    """Of the labels: `single`, `multi` or `regression`."""
+    """The kind of the labels: `single`, `multi` or `regression`."""
     offsets: str | None = None
     """What the spans' offsets count: one of `offsets.CONVENTIONS`."""

@@ -49,7 +49,9 @@ def _abstracts(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, Document
                 f"{path}, line {number}: expected an annotation of the document {document['id']}."
             )
         elif match := _PUBTATOR_ENTITY.fullmatch(line):
-            concepts = [own for own in re.split("[|,]", match[5].strip()) if own not in _NO_CONCEPT]
+            concepts = [
+                concept for concept in re.split("[|,]", match[5].strip()) if concept not in _NO_CONCEPT
+            ]
             entity = {"start": match[1], "end": match[2], "text": match[3], "label": match[4]}
             document["entities"].append(entity | {"concepts": concepts})
         elif match := _PUBTATOR_RELATION.fullmatch(line):
@@ -72,7 +74,10 @@ def read_brat(path: Path, encoding: str) -> Table:
 
 
 def _brat_document(file: Path, encoding: str) -> Document:
-    """Attributes, events and notes are passed over. An entity in several pieces covers them all."""
+    """Read one document, skipping attributes, events and notes.
+
+    An entity in several fragments becomes one span that covers all of them.
+    """
     text_file = file.with_suffix(".txt")
     try:
         text = text_file.read_bytes().decode(encoding)  # The offsets count both characters of a CRLF.

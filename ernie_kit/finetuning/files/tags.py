@@ -29,7 +29,10 @@ def standard_tags(tags: Collection[str]) -> dict[str, str]:
 
 
 def chunks(tags: Iterable[str]) -> list[tuple[int, int, str]]:
-    """Each entity's first tag, end and type. As in conlleval, a stray inner tag opens one."""
+    """Return each entity's start, end and type.
+
+    As in conlleval, an inner tag that continues no entity starts a new entity.
+    """
     found: list[tuple[int, int, str]] = []
     previous = "O"
     for index, tag in enumerate(tags):
