@@ -34,6 +34,14 @@ def blocks(page):
     return re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
+def shortened_arguments(line):
+    """The command's arguments, with the options of `SHORTER` in place of the page's own values."""
+    extra = "".join(more for command, more in SHORTER.items() if line.startswith(f"ernie-kit {command}"))
+    for option in set(re.findall(r"--[\w-]+", extra)) - {"--set"}:
+        line = re.sub(rf" {option} \S+", "", line)
+    return [*shlex.split(line, comments=True)[1:], *extra.split()]
+
+
 @pytest.fixture(scope="module")
 def modernbert(tmp_path_factory, texts):
     """The folder of a tiny random ModernBERT. Its tokenizer is byte-level BPE, as the real model's is."""
@@ -90,7 +98,9 @@ def workspace(write, tmp_path, graph, monkeypatch):
 def test_what_a_page_shows_runs(page, base, modernbert, write):
     for language, text in blocks(page):
         code = re.sub(MODERNBERT_NAMES, str(modernbert), re.sub(BERT_NAMES, str(base), text))
-        if language == "python":
+        if language == "python" and (file_name := re.match(r"# (\w+\.py)\n", code)):
+            write(file_name[1], code)
+        elif language == "python":
             exec(code, {})
         elif language == "yaml" and "variants:" in code:
             write(
@@ -101,10 +111,7 @@ def test_what_a_page_shows_runs(page, base, modernbert, write):
             assert load_recipe("bert", write("my.yaml", code)) != load_recipe("bert")
         for line in code.replace("\\\n", " ").split("\n") if language == "sh" else ():
             if line.startswith("ernie-kit ") and not any(part in line for part in ELSEWHERE):
-                extra = "".join(
-                    more for command, more in SHORTER.items() if line.startswith(f"ernie-kit {command}")
-                )
-                result = CliRunner().invoke(app, [*shlex.split(line, comments=True)[1:], *extra.split()])
+                result = CliRunner().invoke(app, shortened_arguments(line))
                 assert result.exit_code == 0, f"{line}\n{result.output}{result.exception!r}"
 
 
