@@ -1,1 +1,1 @@
-"""The command line: parse, call the public Python API, print."""
+"""The command line: each command parses its options, calls the public Python API and prints the result."""

@@ -1,4 +1,4 @@
-"""The `ernie-kit` command. Heavy imports wait inside the commands, so that `--help` is quick."""
+"""The `ernie-kit` command. Slow imports are made inside the commands, so that `--help` is quick."""
 
 import gc
 import shutil
@@ -26,14 +26,18 @@ see what would be hidden, and then train (for English, take google-bert/bert-bas
 
 
 class Command(TyperCommand):
-    """It refuses an option that takes one value and is given several. Typer would keep only the last."""
+    """A command that refuses a repeated option if the option takes one value.
+
+    Typer would silently keep only the last value.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, count in Counter(given).items():
             if count == 1 or not isinstance(option, TyperOption) or option.multiple:
                 continue
-            if not option.is_flag or option.secondary_opts:
+            is_plain_flag = option.is_flag and not option.secondary_opts
+            if not is_plain_flag:
                 names = " or ".join([*option.opts, *option.secondary_opts])
                 ctx.fail(f"{names} is given {count} times, and takes one value. Give it once.")
         return super().parse_args(ctx, args)
@@ -56,7 +60,7 @@ for group in (pretraining, preview, finetuning, study, kg):
 @app.command(cls=Command)
 @reported
 def demo(out: options.Out = Path("demo-run")) -> None:
-    """Mask and train on a small built-in sample, in Chinese and English. It downloads nothing."""
+    """Mask and train on a small built-in sample, in Chinese and English. Nothing is downloaded."""
     from itertools import islice
 
     from ernie_kit import sample
@@ -69,12 +73,13 @@ def demo(out: options.Out = Path("demo-run")) -> None:
 
 
 def _program() -> str:
-    """The command as the user can type it: `make demo` runs it from an environment that is not active."""
+    """The command as the user must type it. After `make demo`, `ernie-kit` may not be on the PATH."""
     return "ernie-kit" if shutil.which("ernie-kit") else sys.argv[0]
 
 
 def main() -> None:
-    # By default the collector walks torch's modules again and again while a text's lists are being made.
+    # Reading a text makes many small lists. With the default threshold, the garbage collector would run very
+    # often, and would scan all of torch's objects again and again.
     gc.set_threshold(200_000)
     tolerate_any_encoding()
     app(args=options.spread_corpus(sys.argv[1:]), prog_name="ernie-kit")

@@ -1,4 +1,4 @@
-"""What commands print. The user's text is only ever appended to `Text`, so none of it is read as markup."""
+"""What the commands print. The user's text always goes into a Rich `Text`, so it is never read as markup."""
 
 from __future__ import annotations
 
@@ -27,20 +27,23 @@ STYLES = {
 }
 OTHER_STYLE = "black on bright_green"
 BRACKETS = {"entity": ("⟦", "⟧"), "phrase": ("⟨", "⟩")}
-"""They tell the levels apart where there is no colour."""
+"""The brackets show a span's level on a terminal that has no colour."""
 
 _UNSAFE_IN_JSON = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
-"""In UTF-8: the control characters that JSON allows, and two line ends of some readers of JSON lines."""
+"""The UTF-8 bytes of characters that JSON allows but that we escape.
+
+They are control characters, and U+2028 and U+2029, which some readers of JSON lines take as line ends.
+"""
 
 JSON_SLICE = 100_000
-"""The most items of a list that are turned into JSON at once."""
+"""The largest number of a list's items that are turned into JSON at once."""
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def show(data: dict[str, Any], text: str, as_json: bool) -> None:
     if os.environ.get("RANK", "0") != "0":
-        return  # Of a launcher's processes, only the first speaks.
+        return  # When a launcher starts several processes, only the first one prints.
     if as_json:
         print(json.dumps(data))
     else:
@@ -58,55 +61,69 @@ def describe(figures: dict[str, Any], indent: str = "") -> str:
 
 
 def _figure(value: Any) -> str:
-    return (
-        f"{value:{',.4g' if isinstance(value, float) else ','}}"
-        if isinstance(value, int | float)
-        else str(value)
-    )
+    if isinstance(value, float):
+        return f"{value:,.4g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return str(value)
 
 
 def show_predictions(predictions: Iterable[dict[str, Any]], as_json: bool) -> None:
     if as_json:
-        return show_lines(predictions)
+        show_lines(predictions)
+        return
     for prediction in predictions:
-        if "spans" in prediction:
-            line = "  ".join(f"⟦{span['text']}⟧ {span['label']}" for span in prediction["spans"])
-        else:
-            answer = next(iter(prediction.values()))
-            line = ", ".join(map(str, answer)) if isinstance(answer, list) else str(answer)
-        cells = [str(prediction[key]) for key in ("row", "id") if key in prediction] + [line]
-        print("\t".join(printable(" ".join(cell.replace("\t", " ").splitlines())) for cell in cells))
-    return None
+        cells = [str(prediction[key]) for key in ("row", "id") if key in prediction]
+        cells.append(_prediction_text(prediction))
+        print("\t".join(_on_one_line(cell) for cell in cells))
+
+
+def _prediction_text(prediction: dict[str, Any]) -> str:
+    if "spans" in prediction:
+        return "  ".join(f"⟦{span['text']}⟧ {span['label']}" for span in prediction["spans"])
+    answer = next(iter(prediction.values()))
+    return ", ".join(map(str, answer)) if isinstance(answer, list) else str(answer)
+
+
+def _on_one_line(cell: str) -> str:
+    return printable(" ".join(cell.replace("\t", " ").splitlines()))
 
 
 def show_lines(documents: Iterable[Any]) -> None:
+    """Print each document as one line of JSON."""
     for document in documents:
-        for piece in _json_pieces(document if isinstance(document, dict) else vars(document)):
-            sys.stdout.buffer.write(
-                _UNSAFE_IN_JSON.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), piece)
-            )
+        fields = document if isinstance(document, dict) else vars(document)
+        for piece in _json_pieces(fields):
+            sys.stdout.buffer.write(_UNSAFE_IN_JSON.sub(_json_escape, piece))
         sys.stdout.buffer.write(b"\n")
 
 
+def _json_escape(character: re.Match[bytes]) -> bytes:
+    return b"\\u%04x" % ord(character[0].decode())
+
+
 def _json_pieces(fields: dict[str, Any]) -> Iterator[bytes]:
-    """The object as JSON. A long list is written in slices: orjson would reserve gigabytes for it."""
+    """Yield the JSON of an object in pieces.
+
+    A long list is written in slices, because orjson would reserve gigabytes to write it at once.
+    """
     import numpy as np
     import orjson
 
     def dumps(value: Any) -> bytes:
         return orjson.dumps(
             value,
-            default=lambda other: other._asdict() if hasattr(other, "_asdict") else str(other),
+            default=_as_json_value,
             option=orjson.OPT_SERIALIZE_NUMPY,
         )
 
-    lists = {name for name, value in fields.items() if isinstance(value, list | np.ndarray)}
-    if all(len(fields[name]) <= JSON_SLICE for name in lists):
+    list_fields = {name for name, value in fields.items() if isinstance(value, list | np.ndarray)}
+    if all(len(fields[name]) <= JSON_SLICE for name in list_fields):
         yield dumps(fields)
         return
     for index, (name, value) in enumerate(fields.items()):
         yield (b"," if index else b"{") + dumps(name) + b":"
-        if name not in lists:
+        if name not in list_fields:
             yield dumps(value)
             continue
         yield b"["
@@ -116,16 +133,22 @@ def _json_pieces(fields: dict[str, Any]) -> Iterator[bytes]:
     yield b"}"
 
 
+def _as_json_value(value: Any) -> Any:
+    """Convert a value that orjson cannot write. A named tuple becomes an object, anything else text."""
+    return value._asdict() if hasattr(value, "_asdict") else str(value)
+
+
 def show_links(documents: Iterable[Linked]) -> None:
     for document in documents:
         text = printable(document.text)
         shown = Text()
-        reach = 0
+        position = 0
         for start, end, entity, score in document.mentions:
-            shown.append(text[reach:start]).append(_bracketed(text[start:end], "entity"))
+            shown.append(text[position:start])
+            shown.append(_bracketed(text[start:end], "entity"))
             shown.append(printable(f"({entity} {score:.2f})"), "dim")
-            reach = end
-        out.print(shown.append(text[reach:]), end="\n\n")
+            position = end
+        out.print(shown.append(text[position:]), end="\n\n")
 
 
 def show_tokens(documents: Iterable[Tokenized]) -> None:
@@ -135,35 +158,44 @@ def show_tokens(documents: Iterable[Tokenized]) -> None:
         offsets = []
         for index, token in enumerate(document.tokens):
             if index:
-                line.append("·" if document.word_ids[index] == document.word_ids[index - 1] else " | ", "dim")
-            offsets.append([len(line), len(line.append(printable(token.removeprefix("##"))))])
-        out.print(
-            _highlight(line, offsets, {"entity": document.entities, "phrase": document.phrases}), end="\n\n"
-        )
+                in_same_word = document.word_ids[index] == document.word_ids[index - 1]
+                line.append("·" if in_same_word else " | ", "dim")
+            start = len(line)
+            line.append(printable(token.removeprefix("##")))
+            offsets.append([start, len(line)])
+        levels = {"entity": document.entities, "phrase": document.phrases}
+        out.print(_highlight(line, offsets, levels), end="\n\n")
 
 
 def show_masks(documents: Iterable[Masked]) -> None:
     hidden: Counter[str] = Counter()
     tokens = 0
     for document in documents:
-        out.print(
-            _highlight(Text(printable(document.text)), document.offsets.tolist(), document.levels),
-            end="\n\n",
-        )
+        text = Text(printable(document.text))
+        out.print(_highlight(text, document.offsets.tolist(), document.levels), end="\n\n")
         tokens += len(document.ids)
-        hidden.update({level: sum(b - a for a, b in spans) for level, spans in document.levels.items()})
+        for level, spans in document.levels.items():
+            hidden[level] += sum(end - start for start, end in spans)
     shares = [_legend(level) + f" {count / max(tokens, 1):.1%}" for level, count in hidden.items()]
     out.print(Text(f"Hidden, of {tokens:,} tokens: ") + Text(", ").join(shares))
 
 
 def _highlight(text: Text, offsets: list[list[int]], levels: Selection) -> Text:
+    """Mark the token spans of each level in the text. `offsets` gives the characters of each token."""
     spans = sorted(
-        (offsets[a][0], offsets[b - 1][1], level) for level, pairs in levels.items() for a, b in pairs
+        (offsets[first_token][0], offsets[end_token - 1][1], level)
+        for level, token_spans in levels.items()
+        for first_token, end_token in token_spans
     )
     parts = text.divide([edge for start, end, _ in spans for edge in (start, end)])
     shown = Text()
+    # The parts alternate: the text before a span, and then the span.
     for index, part in enumerate(parts):
-        shown.append(_bracketed(part.plain, spans[index // 2][2]) if index % 2 else part)
+        if index % 2 == 0:
+            shown.append(part)
+        else:
+            _, _, level = spans[index // 2]
+            shown.append(_bracketed(part.plain, level))
     return shown
 
 

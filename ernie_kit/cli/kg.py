@@ -1,4 +1,4 @@
-"""`ernie-kit kg …`"""
+"""The `ernie-kit kg` commands, which work on a knowledge graph."""
 
 from typing import Annotated, Any
 
@@ -36,9 +36,10 @@ def import_(
     as_json: options.Json = False,
 ) -> None:
     """Write any graph as plain tables of triples, names, titles, types and definitions."""
-    reading = _reading(language, encoding, header, delimiter, alias_relations, type_relations)
+    reading = _reading_options(language, encoding, header, delimiter, alias_relations, type_relations)
     reading |= _names_settings(assignments)
-    _show_sizes(ernie_kit.import_graph(graph, out, names=names, titles=titles, **reading), as_json)
+    imported = ernie_kit.import_graph(graph, out, names=names, titles=titles, **reading)
+    _show_sizes(imported, as_json)
 
 
 @app.command()
@@ -54,9 +55,8 @@ def stats(
     as_json: options.Json = False,
 ) -> None:
     """Show a graph's sizes, degrees, components and commonest relations."""
-    figures = ernie_kit.graph_stats(
-        graph, **_reading(language, encoding, header, delimiter, alias_relations, type_relations)
-    )
+    reading = _reading_options(language, encoding, header, delimiter, alias_relations, type_relations)
+    figures = ernie_kit.graph_stats(graph, **reading)
     show(figures, describe(figures), as_json)
 
 
@@ -66,10 +66,13 @@ def prune(
     graph: options.Graph,
     out: options.Out,
     core: Annotated[
-        int | None, Option(min=1, help="Keep entities with at least this many neighbours.")
+        int | None,
+        Option(min=1, help="Keep the k-core: the entities with at least this many kept neighbours."),
     ] = None,
     corpus: options.Corpus = None,
-    hops: Annotated[int, Option(min=0, help="How far to go from the entities that --corpus mentions.")] = 1,
+    hops: Annotated[
+        int, Option(min=0, help="Keep entities up to this many steps from those that --corpus mentions.")
+    ] = 1,
     names: options.Names = None,
     titles: options.Titles = None,
     language: options.Language = None,
@@ -82,17 +85,16 @@ def prune(
     as_json: options.Json = False,
 ) -> None:
     """Keep a graph's k-core, or the part around the entities that a corpus mentions."""
-    reading = _reading(language, encoding, header, delimiter, alias_relations, type_relations)
+    reading = _reading_options(language, encoding, header, delimiter, alias_relations, type_relations)
     reading |= _names_settings(assignments) | {"names": names, "titles": titles}
-    _show_sizes(
-        ernie_kit.prune_graph(graph, out, core=core, corpus=corpus or (), hops=hops, **reading), as_json
-    )
+    pruned = ernie_kit.prune_graph(graph, out, core=core, corpus=corpus or (), hops=hops, **reading)
+    _show_sizes(pruned, as_json)
 
 
 @app.command()
 @reported
 def neighbors(
-    entity: Annotated[str, Argument(help="An id or a name.")],
+    entity: Annotated[str, Argument(help="The entity's id, or one of its names.")],
     graph: options.Graph,
     names: options.Names = None,
     language: options.Language = None,
@@ -105,13 +107,15 @@ def neighbors(
     as_json: options.Json = False,
 ) -> None:
     """Show an entity's triples."""
-    reading = _reading(language, encoding, header, delimiter, alias_relations, type_relations)
+    reading = _reading_options(language, encoding, header, delimiter, alias_relations, type_relations)
     loaded = ernie_kit.load_graph(graph, names=names, **reading, **_names_settings(assignments))
     triples = ernie_kit.graph_neighbors(loaded, entity)
-    named = (
-        [f"{key} ({loaded.names[key][0]})" if key in loaded.names else key for key in row] for row in triples
-    )
-    show({"triples": triples}, "\n".join(map("  ".join, named)), as_json)
+
+    def with_name(key: str) -> str:
+        return f"{key} ({loaded.names[key][0]})" if key in loaded.names else key
+
+    lines = ["  ".join(map(with_name, triple)) for triple in triples]
+    show({"triples": triples}, "\n".join(lines), as_json)
 
 
 @app.command()
@@ -119,21 +123,40 @@ def neighbors(
 def train(
     graph: options.Graph,
     out: options.Out,
-    valid: Annotated[str | None, Option(help="Triples to stop on.", show_default="5% of the graph")] = None,
-    test: Annotated[str | None, Option(help="Triples to report filtered MRR and Hits@k on.")] = None,
-    dim: Annotated[int | None, Option(help="The vectors' width.")] = None,
+    valid: Annotated[
+        str | None,
+        Option(help="Validation triples, which decide when training stops.", show_default="5% of the graph"),
+    ] = None,
+    test: Annotated[
+        str | None, Option(help="Test triples, on which the filtered MRR and Hits@k are reported.")
+    ] = None,
+    dim: Annotated[int | None, Option(help="The number of dimensions of a vector.")] = None,
     model: Annotated[str | None, Option(help="TransE, or any other PyKEEN model.")] = None,
-    loss: Annotated[str | None, Option(help="softmax, or margin for the 2013 recipe.")] = None,
-    norm: Annotated[int | None, Option(help="2, or 1 with the margin loss.")] = None,
-    margin: Annotated[float | None, Option(help="Of the margin loss.")] = None,
+    loss: Annotated[
+        str | None, Option(help="softmax, or margin, which is the loss of the 2013 TransE paper.")
+    ] = None,
+    norm: Annotated[
+        int | None, Option(help="The norm of the distance: 2, or 1, which needs --loss margin.")
+    ] = None,
+    margin: Annotated[float | None, Option(help="The margin of --loss margin.")] = None,
     lr: Annotated[float | None, Option(help="The learning rate.")] = None,
-    epochs: Annotated[int | None, Option(help="At most.")] = None,
-    seed: Annotated[int | None, Option(help="Of the start, the order and the negatives.")] = None,
+    epochs: Annotated[
+        int | None, Option(help="The largest number of epochs. Training may stop earlier.")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(help="The seed of the first vectors, the order of the triples and the negatives.")
+    ] = None,
     device: Annotated[str | None, Option(help="cpu or cuda.", show_default="a GPU if there is one")] = None,
     tsinghua: Annotated[
         bool, Option("--tsinghua", help="Also write entity2id.txt and entity2vec.vec.")
     ] = False,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace other vectors that --out holds.")] = False,
+    overwrite: Annotated[
+        bool,
+        Option(
+            "--overwrite",
+            help="Replace the vectors in --out even if they were edited or trained differently.",
+        ),
+    ] = False,
     language: options.Language = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
@@ -159,12 +182,12 @@ def train(
         lr=lr,
         epochs=epochs,
         seed=seed,
-        **_reading(language, encoding, header, delimiter, alias_relations, type_relations),
+        **_reading_options(language, encoding, header, delimiter, alias_relations, type_relations),
     )
     show(figures, f"{describe(figures)}\nThe vectors are in {out}", as_json)
 
 
-def _reading(
+def _reading_options(
     language: str | None,
     encoding: str | None,
     header: bool | None,
@@ -184,8 +207,8 @@ def _reading(
 
 def _names_settings(assignments: list[str] | None) -> dict[str, Any]:
     settings = options.corpus_settings(assignments)
-    if others := [key for key in settings if not key.startswith("names_")]:
-        raise InputError(f"--set corpus.{others[0]}: this command takes only the keys corpus.names_*.")
+    if other_keys := [key for key in settings if not key.startswith("names_")]:
+        raise InputError(f"--set corpus.{other_keys[0]}: this command takes only the keys corpus.names_*.")
     return settings
 
 

@@ -1,4 +1,4 @@
-"""How a command speaks on stderr: notes, warnings, and errors with no traceback."""
+"""What a command writes on stderr: notes, warnings, and errors without a traceback."""
 
 import codecs
 import functools
@@ -14,17 +14,18 @@ from kg.errors import InputError
 
 Arguments = ParamSpec("Arguments")
 _PLAIN_SIGNS = {"⟦": "[[", "⟧": "]]", "⟨": "<", "⟩": ">", "·": "."}
+_PREFIX_AND_STYLE = {logging.WARNING: ("Warning: ", "yellow"), logging.ERROR: ("Error: ", "red")}
 
 
 def tolerate_any_encoding() -> None:
-    """A character that the terminal's encoding lacks is printed as a plain sign, or as its escape."""
-    codecs.register_error("ernie-kit", _stand_in)
+    """If the terminal's encoding lacks a character, print an ASCII sign or an escape code in its place."""
+    codecs.register_error("ernie-kit", _replace_character)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="ernie-kit")
 
 
-def _stand_in(error: UnicodeError) -> tuple[str, int]:
+def _replace_character(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeEncodeError)
     character = error.object[error.start]
     return _PLAIN_SIGNS.get(character, ascii(character)[1:-1]), error.start + 1
@@ -34,13 +35,13 @@ class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         from ernie_kit.progress import console
 
-        prefix, style = {logging.WARNING: ("Warning: ", "yellow"), logging.ERROR: ("Error: ", "red")}.get(
-            record.levelno, ("", None)
-        )
+        prefix, style = _PREFIX_AND_STYLE.get(record.levelno, ("", None))
         console.print(prefix + record.getMessage(), style=style, soft_wrap=True)
 
 
 def reported(command: Callable[Arguments, None]) -> Callable[Arguments, None]:
+    """Make a command print its log on stderr, and report a user's error as one message and an exit code."""
+
     @functools.wraps(command)
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
         from safetensors import SafetensorError
@@ -55,7 +56,7 @@ def reported(command: Callable[Arguments, None]) -> Callable[Arguments, None]:
         try:
             command(*args, **kwargs)
         except BrokenPipeError:
-            raise  # `| head` has read enough; Typer ends quietly.
+            raise  # A reader such as `head` has closed the pipe. Typer then exits with no message.
         except (InputError, PluginError, OSError, SafetensorError) as error:
             log.error("%s", error)
             raise typer.Exit(1) from error

@@ -21,14 +21,17 @@ def pretrain(
     variant: Annotated[
         str,
         Argument(
-            help="ernie-1, ernie-2, ernie-thu, wobert, wonezha, bert (the control), or another of configs/."
+            help="ernie-1, ernie-2, ernie-thu, wobert, wonezha, bert (the control), or another in configs/."
         ),
     ],
     out: options.Out,
     corpus: options.Corpus = None,
     base: options.OptionalBase = None,
     scratch: Annotated[
-        str | None, Option(help="Start at random: tiny, mini, small, base or large.", metavar="SIZE")
+        str | None,
+        Option(
+            help="Start from random weights, at this size: tiny, mini, small, base or large.", metavar="SIZE"
+        ),
     ] = None,
     names: options.Names = None,
     graph: options.OptionalGraph = None,
@@ -36,22 +39,27 @@ def pretrain(
     vectors: options.Vectors = None,
     spacy: options.Spacy = None,
     relevance: Annotated[
-        Path | None, Option(help="Queries, titles and their labels.", metavar="FILE")
+        Path | None, Option(help="Queries, titles and their labels, for the relevance task.", metavar="FILE")
     ] = None,
     discourse: Annotated[
-        Path | None, Option(help="Sentence pairs and their markers.", metavar="FILE")
+        Path | None, Option(help="Sentence pairs and their markers, for the discourse task.", metavar="FILE")
     ] = None,
-    dialogues: Annotated[Path | None, Option(help="Lists of turns, as JSON.", metavar="FILE")] = None,
+    dialogues: Annotated[
+        Path | None, Option(help="Dialogues as JSON. Each dialogue is a list of turns.", metavar="FILE")
+    ] = None,
     from_run: Annotated[
-        Path | None, Option("--from", help="A finished run, to teach it a new task.", metavar="RUN")
+        Path | None,
+        Option("--from", help="Continue this finished run, to teach its model a new task.", metavar="RUN"),
     ] = None,
-    steps: Annotated[int | None, Option(help="Updates in all.")] = None,
-    batch_tokens: Annotated[int | None, Option(help="Tokens in a step.")] = None,
-    max_length: Annotated[int | None, Option(help="Tokens in a row, at most.")] = None,
+    steps: Annotated[int | None, Option(help="The total number of training steps.")] = None,
+    batch_tokens: Annotated[int | None, Option(help="The number of tokens in a training step.")] = None,
+    max_length: Annotated[int | None, Option(help="The largest number of tokens in a row.")] = None,
     lr: Annotated[float | None, Option(help="The peak learning rate.")] = None,
-    seed: Annotated[int | None, Option(help="Of the data order, the masks and the weights.")] = None,
+    seed: Annotated[
+        int | None, Option(help="The seed of the data order, the masks and the first weights.")
+    ] = None,
     save_every: Annotated[
-        int | None, Option(help="Steps between checkpoints.", show_default="10 minutes")
+        int | None, Option(help="The number of steps between checkpoints.", show_default="10 minutes")
     ] = None,
     encoding: options.Encoding = None,
     text_field: options.TextField = None,
@@ -63,7 +71,10 @@ def pretrain(
     dry_run: Annotated[bool, Option("--dry-run", help="Print the plan, and train nothing.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Prepare a corpus, train on it, and save a model that `transformers` loads. Run it again to resume."""
+    """Prepare a corpus, train on it, and save a model that `transformers` loads.
+
+    To resume, run the same command again.
+    """
     from ernie_kit.overrides import parse_assignments
 
     settings: dict[str, Any] = {
@@ -94,10 +105,13 @@ def pretrain(
     }
     if dry_run:
         plan = ernie_kit.plan_pretraining(variant, corpus, out, **settings)
-        show(plan, plan.pop("summary"), as_json)
+        summary = plan.pop("summary")
+        show(plan, summary, as_json)
     else:
         run = ernie_kit.pretrain(variant, corpus, out, **settings)
-        show({"model": str(run.model)} | (run.metrics or [{}])[-1], run.describe(), as_json)
+        records = run.metrics
+        last_record = records[-1] if records else {}
+        show({"model": str(run.model)} | last_record, run.describe(), as_json)
 
 
 @app.command()
@@ -117,7 +131,10 @@ def prepare(
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """Tokenize and annotate a corpus once, for many runs. Without --base, learn a vocabulary from it."""
+    """Tokenize and annotate a corpus once, so that many runs can use it.
+
+    Without --base, a vocabulary is learned from the corpus.
+    """
     settings = options.corpus_settings(
         assignments,
         names=names,
@@ -137,14 +154,17 @@ def vocab(
     base: options.Base,
     out: options.Out,
     corpus: options.Corpus = None,
-    words: Annotated[int, Option(min=1, help="Entries to add.")] = 20_000,
+    words: Annotated[int, Option(min=1, help="The number of words to add to the vocabulary.")] = 20_000,
     names: options.Names = None,
     encoding: options.Encoding = None,
     text_field: options.TextField = None,
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """Give a character model Chinese words: those that save most in --corpus, or else jieba's commonest."""
+    """Add Chinese words to the vocabulary of a model that reads characters.
+
+    The words are those that save the most tokens in --corpus. Without --corpus, they are jieba's commonest.
+    """
     settings = options.corpus_settings(
         assignments, names=names, encoding=encoding, text_field=text_field, words=words
     )
@@ -163,8 +183,12 @@ def vocab(
 @app.command("import")
 @reported
 def import_model(
-    checkpoint: Annotated[Path, Argument(help="The folder ernie_base.", metavar="FOLDER")],
-    vectors: Annotated[Path, Option(help="The folder kg_embed.", metavar="FOLDER")],
+    checkpoint: Annotated[
+        Path, Argument(help="The folder ernie_base of Tsinghua ERNIE's release.", metavar="FOLDER")
+    ],
+    vectors: Annotated[
+        Path, Option(help="The folder kg_embed of Tsinghua ERNIE's release.", metavar="FOLDER")
+    ],
     out: options.Out,
     names: options.Names = None,
     graph: options.OptionalGraph = None,

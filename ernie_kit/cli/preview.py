@@ -1,4 +1,4 @@
-"""The commands that show what the tool makes of a text."""
+"""The commands that show how a text is tokenized, masked and linked."""
 
 from pathlib import Path
 from typing import Annotated
@@ -31,7 +31,8 @@ def tokenize(
         assignments, names=names, spacy=spacy, encoding=encoding, text_field=text_field
     )
     documents = ernie_kit.tokenize(file, base=base, in_parts=not as_json, **settings)
-    (show_lines if as_json else show_tokens)(documents)
+    show_documents = show_lines if as_json else show_tokens
+    show_documents(documents)
 
 
 @app.command()
@@ -43,7 +44,7 @@ def mask(
         str, Option(help="basic, word, ngram, phrase, entity, knowledge, or a plugin.", metavar="NAME")
     ] = "knowledge",
     rate: Annotated[float, Option(help="The share of tokens to hide.")] = 0.15,
-    seed: Annotated[int, Option(help="Another seed draws another mask.")] = 0,
+    seed: Annotated[int, Option(help="The seed of the random mask.")] = 0,
     names: options.Names = None,
     spacy: options.Spacy = None,
     encoding: options.Encoding = None,
@@ -55,12 +56,13 @@ def mask(
     from ernie_kit.overrides import parse_assignments
 
     prefix = "masking.options."
-    own = parse_assignments(
-        item.removeprefix(prefix) for item in assignments or [] if item.startswith(prefix)
+    assignments = assignments or []
+    strategy_options = parse_assignments(
+        item.removeprefix(prefix) for item in assignments if item.startswith(prefix)
     )
-    assignments = [item for item in assignments or [] if not item.startswith(prefix)]
+    corpus_assignments = [item for item in assignments if not item.startswith(prefix)]
     settings = options.corpus_settings(
-        assignments, names=names, spacy=spacy, encoding=encoding, text_field=text_field
+        corpus_assignments, names=names, spacy=spacy, encoding=encoding, text_field=text_field
     )
     documents = ernie_kit.mask(
         file,
@@ -68,11 +70,12 @@ def mask(
         strategy=strategy,
         rate=rate,
         seed=seed,
-        options=own,
+        options=strategy_options,
         in_parts=not as_json,
         **settings,
     )
-    (show_lines if as_json else show_masks)(documents)
+    show_documents = show_lines if as_json else show_masks
+    show_documents(documents)
 
 
 @app.command()
@@ -84,9 +87,12 @@ def link(
     titles: options.Titles = None,
     corpus: options.Corpus = None,
     model: Annotated[
-        Path | None, Option(help="Use the linker saved in a model or store.", metavar="FOLDER")
+        Path | None,
+        Option(help="Use the linker that is saved in this model or prepared corpus.", metavar="FOLDER"),
     ] = None,
-    gold: Annotated[bool, Option("--gold", help="Score the links against those that FILE holds.")] = False,
+    gold: Annotated[
+        bool, Option("--gold", help="Score the links that are found against the gold links in FILE.")
+    ] = False,
     language: options.Language = None,
     delimiter: options.GraphDelimiter = None,
     alias_relations: options.AliasRelations = None,
@@ -96,7 +102,7 @@ def link(
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find a graph's entities in a file. --corpus shows the linker how their names are used."""
+    """Find a graph's entities in a file. The linker learns from --corpus how their names are used."""
     knowledge = {
         "names": names,
         "graph": graph,
@@ -112,4 +118,5 @@ def link(
         show(figures, describe(figures), as_json)
     else:
         documents = ernie_kit.link(file, corpus=corpus or (), model=model, **settings)
-        (show_lines if as_json else show_links)(documents)
+        show_documents = show_lines if as_json else show_links
+        show_documents(documents)

@@ -18,13 +18,20 @@ app = typer.Typer()
 @app.command()
 @reported
 def compare(
-    file: Annotated[Path, Argument(help="YAML: a corpus, variants and tasks.", metavar="FILE")],
+    file: Annotated[
+        Path, Argument(help="A YAML file that names a corpus, the variants and the tasks.", metavar="FILE")
+    ],
     out: options.Out,
-    jobs: Annotated[int, Option(min=1, help="Runs at once. A GPU has room for several small ones.")] = 1,
+    jobs: Annotated[
+        int, Option(min=1, help="The number of runs at the same time. A GPU can hold several small runs.")
+    ] = 1,
     trust: options.Trust = None,
     as_json: options.Json = False,
 ) -> None:
-    """Pretrain each variant and a control at equal tokens, fine-tune with several seeds, and compare."""
+    """Compare variants with a control.
+
+    Each is pretrained on the same number of tokens, and then fine-tuned with several seeds.
+    """
     from ernie_kit.reports.comparison_page import NOTE, comparison_tables
 
     results = ernie_kit.compare(file, out, jobs=jobs, trust=trust or ())
@@ -38,9 +45,17 @@ def probe(
     model: Model,
     corpus: options.Corpus = None,
     names: options.Names = None,
-    facts: Annotated[Path | None, Option(help="Subjects, relations and objects.", metavar="FILE")] = None,
+    facts: Annotated[
+        Path | None,
+        Option(help="A file of facts. Each has a subject, a relation and an object.", metavar="FILE"),
+    ] = None,
     templates: Annotated[
-        Path | None, Option(help="Each relation's sentence.", metavar="FILE", show_default="beside the facts")
+        Path | None,
+        Option(
+            help="A file with a sentence template for each relation.",
+            metavar="FILE",
+            show_default="beside the facts",
+        ),
     ] = None,
     graph: options.OptionalGraph = None,
     encoding: options.Encoding = None,
@@ -50,7 +65,7 @@ def probe(
     trust: options.Trust = None,
     as_json: options.Json = False,
 ) -> None:
-    """Hide whole entities in held-out text, and the objects of facts, and see what the model fills in."""
+    """Score how well a model fills in hidden entities in held-out text, and the hidden objects of facts."""
     figures = ernie_kit.probe(
         model,
         corpus=corpus or (),
@@ -69,7 +84,12 @@ def probe(
 @app.command()
 @reported
 def report(
-    folder: Annotated[Path, Argument(help="A run, finished or not, or a comparison.", metavar="FOLDER")],
+    folder: Annotated[
+        Path,
+        Argument(
+            help="The folder of a comparison, or of a run, which need not be finished.", metavar="FOLDER"
+        ),
+    ],
 ) -> None:
     """Write a folder's report.html again."""
     typer.echo(ernie_kit.report(folder))

@@ -1,6 +1,6 @@
 """`kg import`, `kg stats`, `kg prune` and `kg neighbors`.
 
-Each takes anything that `kg.read_graph` does, with that function's keywords.
+Each function accepts any graph that `kg.read_graph` accepts. `reading` holds that function's keywords.
 """
 
 import os
@@ -26,7 +26,7 @@ from kg.titles import read_titles
 def load_graph(
     graph: Any, *, names: Paths | None = None, titles: PathLike | None = None, **reading: Any
 ) -> Graph:
-    """The graph, with the names and titles of those files in place of its own.
+    """Read a graph. The files `names` and `titles`, if given, replace the graph's names and titles.
 
     `reading` may also hold the `corpus` keys that say how to read a names file, such as `names_columns`.
     """
@@ -35,11 +35,13 @@ def load_graph(
     loaded = read_graph(graph, **reading)
     if names:
         loaded = loaded.with_names(read_names_files(_paths(names), names_options(config)))
-    return replace(loaded, titles=read_titles(Path(titles), titles_options(config))) if titles else loaded
+    if titles:
+        loaded = replace(loaded, titles=read_titles(Path(titles), titles_options(config)))
+    return loaded
 
 
 def import_graph(graph: Any, out: PathLike, **reading: Any) -> Graph:
-    """Write the graph as plain files into `out`, which can be read as a graph."""
+    """Write the graph as plain files into the folder `out`. That folder can then be read as a graph."""
     out = Path(out).expanduser()
     _refuse_input_as_output(graph, out, reading)
     with claim(out, "graph"):
@@ -56,28 +58,40 @@ def graph_stats(graph: Any, **reading: Any) -> dict[str, Any]:
 def prune_graph(
     graph: Any, out: PathLike, *, core: int | None = None, corpus: Paths = (), hops: int = 1, **reading: Any
 ) -> Graph:
-    """Write what is within `hops` of the entities that `corpus` mentions, or the `core`-core, or both."""
+    """Write a part of the graph into `out`.
+
+    With `corpus`, keep what is at most `hops` steps from the entities that the corpus mentions. With `core`,
+    keep the k-core for k = `core`. With both, the k-core is taken last.
+    """
     if core is None and not corpus:
         raise InputError("Say what to keep: --core K, or --corpus with --hops.")
     out = Path(out).expanduser()
     _refuse_input_as_output(graph, out, reading)
-    part = load_graph(graph, **reading)
+    subgraph = load_graph(graph, **reading)
     if corpus:
-        source = Source(parse_corpus_config(corpus, {"encoding": reading.get("encoding")}), out, part)
-        linker = source.build_linker()
-        groups = (group for file in source.files for group in in_groups(source.parts(file), BATCH_CHARACTERS))
-        mentioned = {mention.entity for group in groups for page in linker.link(group) for mention in page}
-        part = structure.around(part, mentioned, hops)
+        config = parse_corpus_config(corpus, {"encoding": reading.get("encoding")})
+        mentioned = _mentioned_entities(Source(config, out, subgraph))
+        subgraph = structure.around(subgraph, mentioned, hops)
     if core is not None:
-        part = structure.k_core(part, core)
-    if not len(part):
+        subgraph = structure.k_core(subgraph, core)
+    if not len(subgraph):
         raise InputError("No triple would be left. Lower --core, or check that --names fits the corpus.")
-    return import_graph(part, out)
+    return import_graph(subgraph, out)
 
 
 def graph_neighbors(graph: Any, entity: str, **reading: Any) -> list[Triple]:
-    """The triples of an entity, given by its id or a name."""
+    """Return the triples of an entity. `entity` is its id or one of its names."""
     return structure.neighbors(load_graph(graph, **reading), entity)
+
+
+def _mentioned_entities(source: Source) -> set[str]:
+    linker = source.build_linker()
+    entities: set[str] = set()
+    for file in source.files:
+        for documents in in_groups(source.parts(file), BATCH_CHARACTERS):
+            for mentions in linker.link(documents):
+                entities.update(mention.entity for mention in mentions)
+    return entities
 
 
 def _refuse_input_as_output(graph: Any, out: Path, reading: dict[str, Any]) -> None:
@@ -89,6 +103,7 @@ def _refuse_input_as_output(graph: Any, out: Path, reading: dict[str, Any]) -> N
             raise InputError(f"{path} is an input, and would be overwritten. Choose another --out.")
 
 
-def _paths(given: Paths | None) -> list[Path]:
-    listed = [given] if isinstance(given, str | os.PathLike) else given or []
-    return [Path(path).expanduser() for path in listed]
+def _paths(paths: Paths | None) -> list[Path]:
+    if isinstance(paths, str | os.PathLike):
+        return [Path(paths).expanduser()]
+    return [Path(path).expanduser() for path in paths or []]

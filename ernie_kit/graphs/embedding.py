@@ -1,4 +1,4 @@
-"""`kg train`: a graph in, a folder of entity vectors out."""
+"""`kg train`: train entity vectors on a graph, and save them in a folder."""
 
 import os
 import re
@@ -41,16 +41,20 @@ def train_graph(
     """Train entity vectors into `out`. Returns the sizes, the time, and the filtered metrics on `test`.
 
     `options` are the fields of `kg.embedding.settings.EmbeddingSettings`, and the keywords of
-    `kg.read_graph`. An OpenKE folder brings its own validation and test triples. `tsinghua` adds that
-    project's two files.
-    Vectors in `out` that are of another graph or of other settings are replaced only with `overwrite`.
+    `kg.read_graph`. If `graph` is an OpenKE folder, its validation and test triples are used by default.
+    `tsinghua` also writes the two files that Tsinghua ERNIE reads.
+
+    If `out` holds vectors that were trained on another graph or with other settings, they are replaced only
+    with `overwrite`.
     """
     started = time.perf_counter()
     out = Path(out).expanduser()
-    asked = given({field.name: options.pop(field.name, None) for field in fields(EmbeddingSettings)})
-    if not EmbeddingSettings.derive(0, **asked).is_ours:
-        pykeen_class(asked["model"])
-    where = choose_device(device)
+    chosen_settings = given(
+        {field.name: options.pop(field.name, None) for field in fields(EmbeddingSettings)}
+    )
+    if not EmbeddingSettings.derive(0, **chosen_settings).is_ours:
+        pykeen_class(chosen_settings["model"])
+    torch_device = choose_device(device)
     if isinstance(graph, str | os.PathLike) and (folder := Path(graph).expanduser()).is_dir():
         valid = valid or openke.split_file(folder, "valid")
         test = test or openke.split_file(folder, "test")
@@ -60,14 +64,14 @@ def train_graph(
         if not len(loaded):
             raise InputError("The graph has no triples to train on.")
         splits = separate(loaded, _read_split(valid, options), _read_split(test, options))
-        settings = EmbeddingSettings.derive(len(loaded.entities), **asked)
+        settings = EmbeddingSettings.derive(len(loaded.entities), **chosen_settings)
         origin = asdict(settings) | {"graph": loaded.fingerprint} | splits.origin
         if not overwrite:
             _refuse_other_vectors(out, origin)
         log.info("Graph: %s triples, %s entities", f"{len(splits.train):,}", f"{len(loaded.entities):,}")
-        trained = _train(splits, settings, where)
+        trained = _train(splits, settings, torch_device)
         vectors = replace(trained.vectors, origin=origin)
-        # They are saved before ranking, so that nothing there can lose them.
+        # The vectors are saved before the test triples are ranked, so a failure there cannot lose them.
         with replacing_unedited(out, FILES, overwrite=overwrite) as draft:
             vectors.save(draft)
             if tsinghua:
@@ -81,12 +85,16 @@ def train_graph(
     }
     if splits.test is not None:
         known = [loaded.triples] if splits.valid is None else [loaded.triples, splits.valid]
-        figures |= Ranking(splits.test, known, len(loaded.entities))(trained.score, where)
+        ranking = Ranking(splits.test, known, len(loaded.entities))
+        figures |= ranking(trained.score, torch_device)
     return figures | {"seconds": round(time.perf_counter() - started, 2)}
 
 
 def _read_split(source: Any, reading: dict[str, Any]) -> Graph | None:
-    """A split need not have the relations of aliases and types. Their triples are not used."""
+    """Read validation or test triples.
+
+    The alias and type relations are not passed on: a split need not have them, and their triples are unused.
+    """
     if source is None:
         return None
     omitted = ("alias_relations", "type_relations")
@@ -111,18 +119,13 @@ def _train(splits: Splits, settings: EmbeddingSettings, device: torch.device) ->
     train = train_transe if settings.is_ours else train_pykeen
     try:
         with progress_bar("Embedding", None) as show:
-            trained = train(
-                splits.train,
-                splits.valid,
-                settings,
-                device,
-                lambda epoch, mrr: show(epoch, f"epoch {epoch}, validation MRR {mrr:.4f}" if mrr else ""),
-            )
+
+            def show_epoch(epoch: int, mrr: float | None) -> None:
+                show(epoch, f"epoch {epoch}, validation MRR {mrr:.4f}" if mrr else "")
+
+            trained = train(splits.train, splits.valid, settings, device, show_epoch)
     except (MemoryError, RuntimeError) as error:
-        # On a CPU, PyTorch has no error class for this.
-        if isinstance(error, RuntimeError) and not re.search(
-            "allocate memory|(enough|out of) memory", str(error)
-        ):
+        if not _is_out_of_memory(error):
             raise
         raise InputError(
             f"Vectors of width {settings.dim:,} for {len(splits.train.entities):,} entities do not fit in "
@@ -131,3 +134,10 @@ def _train(splits: Splits, settings: EmbeddingSettings, device: torch.device) ->
     if not np.isfinite(trained.vectors.table.sum()):
         raise InputError(f"The vectors are not finite. Try a lower --lr than {settings.lr:g}.")
     return trained
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """On a CPU, PyTorch raises a plain `RuntimeError` when memory runs out, so the message must be read."""
+    if isinstance(error, MemoryError):
+        return True
+    return bool(re.search("allocate memory|(enough|out of) memory", str(error)))

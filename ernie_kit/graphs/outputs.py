@@ -1,4 +1,7 @@
-"""Folders of graphs and of vectors. People edit their files, so only an unchanged file is replaced."""
+"""Writing folders of graphs and of vectors.
+
+Users edit the files in these folders, so a file is replaced only if it is unchanged since it was written.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,22 +12,25 @@ from kg.errors import InputError
 from kg.manifest import read_manifest, write_manifest
 
 RECORD = ".written.json"
-"""The hash of each file that the last command wrote."""
+"""The file that lists the hash of each file that the last command wrote."""
 VERSION = 1
 
 
 def refuse_edited(folder: Path, files: Sequence[str], draft: Path | None = None) -> None:
-    """Stop if one of `files` is not as we wrote it. A file that the `draft` repeats is not lost."""
+    """Raise an error if one of `files` is not as ernie-kit wrote it.
+
+    A file is also accepted if the folder `draft` has the same content for it, because nothing is then lost.
+    """
     record = folder / RECORD
     written = read_manifest(record, VERSION, files=dict)["files"] if record.exists() else {}
     for name in files:
         path = folder / name
         if not path.exists():
             continue
-        content = digest(path)
-        if content == written.get(name) or (
-            draft and (draft / name).exists() and digest(draft / name) == content
-        ):
+        file_hash = digest(path)
+        if file_hash == written.get(name):
+            continue
+        if draft and (draft / name).exists() and digest(draft / name) == file_hash:
             continue
         cause = (
             "was edited after ernie-kit wrote it" if name in written else "is not on record as ernie-kit's"
@@ -36,8 +42,12 @@ def refuse_edited(folder: Path, files: Sequence[str], draft: Path | None = None)
 
 @contextmanager
 def replacing_unedited(folder: Path, files: Sequence[str], *, overwrite: bool = False) -> Iterator[Path]:
-    """As `folders.replacing`, but the files are recorded, and edited ones are refused unless `overwrite`."""
-    # The record goes last and comes first, so that a crash leaves no file of ours without it.
+    """Like `folders.replacing`, but record the files' hashes, and refuse to replace an edited file.
+
+    With `overwrite`, edited files are replaced too.
+    """
+    # The record is listed last, so it is removed last and written first. After a crash, no file that
+    # ernie-kit wrote is without a record.
     with replacing(folder, [*files, RECORD]) as draft:
         yield draft
         if not overwrite:

@@ -1,4 +1,4 @@
-"""`link`: the entities that a file mentions."""
+"""`link`: find the entities that a file mentions."""
 
 import json
 from collections import Counter
@@ -22,12 +22,17 @@ from kg.table.contents import report_reading
 
 @dataclass(frozen=True)
 class Linked:
+    """A document's text, and the mentions that were found in it."""
+
     text: str
     mentions: list[Mention]
 
 
 def build_linker(corpus: Paths = (), **settings: Any) -> Linker:
-    """A linker for the settings `names`, `graph` and `titles`, which learns their use from `corpus`."""
+    """Build a linker from the settings `names`, `graph` and `titles`.
+
+    The linker learns from `corpus` how the names are used.
+    """
     graph = settings.pop("graph") if isinstance(settings.get("graph"), Graph) else None
     return Source(parse_corpus_config(corpus, settings), graph=graph).build_linker()
 
@@ -35,26 +40,33 @@ def build_linker(corpus: Paths = (), **settings: Any) -> Linker:
 def link(
     file: Paths, *, corpus: Paths = (), model: PathLike | None = None, **settings: Any
 ) -> Iterator[Linked]:
-    """Each document's mentions, by the linker saved in `model`, or else by one built from the settings.
+    """Yield each document with its mentions, and log at the end how much of the text was linked.
 
-    Without a `corpus`, the file itself shows how names are used. At the end, the coverage is logged.
+    The linker is the one saved in `model`. With no `model`, a linker is built from the settings. It learns
+    how the names are used from `corpus`, or from the file itself if there is no `corpus`.
     """
     source = Source(parse_corpus_config(file, settings))
     linker = _linker(source, corpus, model)
-    characters = covered = 0
+    characters = 0
+    linked_characters = 0
     links: Counter[tuple[str, str]] = Counter()
     for group in source.groups(BATCH_CHARACTERS):
         for document, mentions in zip(group, linker.link(group), strict=True):
             characters += len(document.text)
-            covered += sum(mention.end - mention.start for mention in mentions)
+            linked_characters += sum(mention.end - mention.start for mention in mentions)
             links.update((document.text[start:end], entity) for start, end, entity, _ in mentions)
             yield Linked(document.text, mentions)
+    _log_coverage(links, linked_characters, characters)
+
+
+def _log_coverage(links: Counter[tuple[str, str]], linked_characters: int, characters: int) -> None:
+    """`links` counts each pair of a mention's text and its entity."""
     entities = len({entity for _, entity in links})
     log.info(
         "%s mentions of %s entities cover %.1f%% of the text",
         f"{links.total():,}",
         f"{entities:,}",
-        100 * covered / max(characters, 1),
+        100 * linked_characters / max(characters, 1),
     )
     if not links:
         log.warning(
@@ -69,6 +81,14 @@ def score_links(
 ) -> dict[str, float]:
     """Precision, recall and F1 on a file of JSON lines with gold links. docs/linking.md gives the rules."""
     source = Source(parse_corpus_config(file, settings))
+    texts, golds = _read_gold(file, source)
+    linker = _linker(source, corpus, model)
+    known_entities = set(linker.entities) if model else source.knowledge.names
+    return score(zip(linker.link(texts), golds, strict=True), known_entities)
+
+
+def _read_gold(file: PathLike, source: Source) -> tuple[list[str], list[Gold]]:
+    """The text of each document, and its gold links."""
     texts = []
     golds = []
     for number, line in enumerate(read_lines(Path(file).expanduser(), source.config.encoding), 1):
@@ -85,9 +105,7 @@ def score_links(
     report_reading(
         Path(file), f"JSON lines with the text in '{source.config.text_field}'", f"{len(texts):,} documents"
     )
-    linker = _linker(source, corpus, model)
-    known = set(linker.entities) if model else source.knowledge.names
-    return score(zip(linker.link(texts), golds, strict=True), known)
+    return texts, golds
 
 
 def _linker(source: Source, corpus: Paths, model: PathLike | None) -> Linker:

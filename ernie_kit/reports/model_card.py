@@ -1,4 +1,4 @@
-"""The model card that goes with each saved model. It names no path, since a card gets published."""
+"""The model card that goes with each saved model. A card may be published, so it names no local path."""
 
 import re
 from collections.abc import Mapping
@@ -20,31 +20,27 @@ def write_card(
     use: str,
     scores: ReportTable | None = None,
 ) -> None:
-    """`use` is a line of Python that needs the folder's name as `folder`."""
+    """Write the model's `README.md`.
+
+    `use` is a line of Python that shows how to use the model. It refers to the model's path as `folder`.
+    """
     hub_base = base.hub_name if base else None
-    front = {"library_name": "transformers", "tags": ["ernie-kit"]} | (
-        {"base_model": hub_base} if hub_base else {}
-    )
-    options = {
-        "entity fusion": shape.fusion,
-        "relative positions": shape.relative_reach,
-        "task embeddings": shape.use_task_id,
-    }
+    front_matter: dict[str, object] = {"library_name": "transformers", "tags": ["ernie-kit"]}
+    if hub_base:
+        front_matter["base_model"] = hub_base
+    started_from = "a local model" if base else "random weights"
     rows = {
-        "Encoder": ", ".join(
-            [f"{shape.num_hidden_layers} layers of width {shape.hidden_size}", *filter(options.get, options)]
-        ),
+        "Encoder": _describe_encoder(shape),
         "Vocabulary": f"{shape.vocab_size:,} entries",
-        "Started from": hub_base or ("a local model" if base else "random weights"),
+        "Started from": hub_base or started_from,
         **facts,
     }
-    lines = ["---", yaml.safe_dump(front).strip(), "---", "", "# An ernie-kit model", ""]
-    lines += [f"- {name}: {_plain(value)}" for name, value in rows.items()]
+    lines = ["---", yaml.safe_dump(front_matter).strip(), "---", "", "# An ernie-kit model", ""]
+    lines += [f"- {name}: {_escape(value)}" for name, value in rows.items()]
     lines += ["", "To install ernie-kit, run `pip install .` in a clone of its repository."]
     lines += ["", "```python", "import ernie_kit", "", use, "```"]
     if scores:
-        table = [scores.header, ["---"] * len(scores.header), *([*map(_plain, row)] for row in scores.rows)]
-        lines += ["", f"## {scores.title}", "", *(f"| {' | '.join(row)} |" for row in table)]
+        lines += ["", f"## {scores.title}", "", *_markdown_table(scores)]
     lines += [
         "",
         "It may repeat facts, names and biases of its training text. Check it on your own data before use.",
@@ -52,6 +48,23 @@ def write_card(
     (folder / "README.md").write_text("\n".join(lines) + "\n", "utf-8")
 
 
-def _plain(value: object) -> str:
-    """So that a label or a name is not read as Markdown or HTML, and cannot drive a terminal."""
-    return re.sub(r"[\\`*_\[\]<>|&!]", r"\\\g<0>", printable(" ".join(str(value).split())))
+def _describe_encoder(shape: Shape) -> str:
+    features = {
+        "entity fusion": shape.fusion,
+        "relative positions": shape.relative_reach,
+        "task embeddings": shape.use_task_id,
+    }
+    size = f"{shape.num_hidden_layers} layers of width {shape.hidden_size}"
+    return ", ".join([size, *(name for name, is_used in features.items() if is_used)])
+
+
+def _markdown_table(table: ReportTable) -> list[str]:
+    rows = [table.header, ["---"] * len(table.header)]
+    rows += [[_escape(cell) for cell in row] for row in table.rows]
+    return [f"| {' | '.join(row)} |" for row in rows]
+
+
+def _escape(value: object) -> str:
+    """Escape a label or a name, so that it is not read as Markdown or HTML and cannot control a terminal."""
+    one_line = " ".join(str(value).split())
+    return re.sub(r"[\\`*_\[\]<>|&!]", r"\\\g<0>", printable(one_line))

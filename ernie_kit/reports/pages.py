@@ -1,4 +1,4 @@
-"""Reports: single HTML files with no script, and nothing to fetch."""
+"""Writing a report. It is a single HTML file that has no script and fetches nothing."""
 
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ _SIGNATURE = " · ernie-kit</title>".encode()
 
 
 def keep_fuller_page(folder: Path, missing: str) -> None:
-    """Refuse to replace a report by one that would lack what came from `missing`."""
+    """Raise an error if the folder has a report, since a new one would lack the data in `missing`."""
     if (path := folder / "report.html").exists():
         raise InputError(
             f"{path} is kept: {missing} is missing, so a new report would show less. "
@@ -19,10 +19,10 @@ def keep_fuller_page(folder: Path, missing: str) -> None:
 
 
 def write_page(folder: Path, template: str, **values: Any) -> Path:
-    """Every value is escaped, so the user's text stays text."""
+    """Fill in the template and write `report.html`. Every value is escaped, so none is read as HTML."""
     import jinja2
 
-    pages = jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ernie_kit.reports", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -32,5 +32,5 @@ def write_page(folder: Path, template: str, **values: Any) -> Path:
     if path.exists() and _SIGNATURE not in path.read_bytes():
         refuse_to_replace([path])
     with atomic(path) as draft:
-        draft.write_text(pages.get_template(template).render(**values), "utf-8", "replace")
+        draft.write_text(environment.get_template(template).render(**values), "utf-8", "replace")
     return path

@@ -1,4 +1,4 @@
-"""`compare`: several recipes against plain continued pretraining, on the user's own tasks."""
+"""`compare`: measure several recipes against plain continued pretraining, on the user's tasks."""
 
 import gc
 import json
@@ -12,17 +12,18 @@ import torch
 
 from ernie_kit.config import PathLike
 from ernie_kit.folders import atomic, claim, write_manifest
+from ernie_kit.model.entity_table import Entities
 from ernie_kit.model.pretrained import Base
 from ernie_kit.overrides import require_named
 from ernie_kit.parallel import worker_pool
 from ernie_kit.pretraining.run import PretrainingRun
 from ernie_kit.progress import log
 from ernie_kit.reports.comparison_page import write_comparison
-from ernie_kit.study.arms import Arms, model_key, short_hash
 from ernie_kit.study.design import CONTROL, Study, read_study
 from ernie_kit.study.facts import read_facts
 from ernie_kit.study.probing import probe
 from ernie_kit.study.trials import check_task, plan_trials, score_trials
+from ernie_kit.study.variants import VariantPlanner, model_key, short_hash
 from kg.errors import InputError
 from kg.manifest import reading
 
@@ -32,67 +33,80 @@ VERSION = 1
 def compare(file: PathLike, out: PathLike, *, jobs: int = 1, trust: Sequence[str] = ()) -> dict[str, Any]:
     """Run the study in `file`, and write `results.json` and `report.html` in `out`. Finished work is reused.
 
-    `jobs` runs go on at once, which suits a GPU: a small one leaves it mostly idle.
+    `jobs` is the number of runs that train at the same time. Several jobs suit a GPU, because one small run
+    leaves a GPU mostly idle.
     """
     study = read_study(Path(file).expanduser())
     out = Path(out).expanduser().absolute()
     require_named(study.model_dump(), trust, file)
-    arms = Arms(study, out)
+    planner = VariantPlanner(study, out)
     for files in study.tasks.values():
         check_task(study, files)
-    facts = short_hash(study.facts and read_facts(study.facts, study.templates))
+    facts_key = short_hash(study.facts and read_facts(study.facts, study.templates))
     with claim(out, "comparison"), _pool(jobs) as run_all:
-        runs, calls = arms.prepare()
+        runs, calls = planner.prepare()
         run_all("Pretrained", calls)
         trials = list(plan_trials(study, runs, out))
         run_all("Fine-tuned", [trial for trial in trials if not trial.file.exists()])
-        distinct = list(dict.fromkeys(runs.values()))
-        probed = run_all(
-            "Probed", [partial(_pretraining, study, run, runs[CONTROL], out, facts) for run in distinct]
-        )
-        variants = {name: probed[distinct.index(run)] for name, run in runs.items()}
-        known = next(filter(None, (Base(str(run.model)).entities for run in distinct)), None)
+        distinct_runs = list(dict.fromkeys(runs.values()))
+        probe_calls = [
+            partial(_pretraining_figures, study, run, runs[CONTROL], out, facts_key) for run in distinct_runs
+        ]
+        figures_by_run = dict(zip(distinct_runs, run_all("Probed", probe_calls), strict=True))
         results = {
             "control": CONTROL,
             "seeds": study.seeds,
-            "tasks": score_trials(trials, known),
-            "variants": variants,
+            "tasks": score_trials(trials, _entities_with_vectors(distinct_runs)),
+            "variants": {name: figures_by_run[run] for name, run in runs.items()},
         }
         write_manifest(out / "results.json", VERSION, results)
         write_comparison(out, results, {name: run.metrics for name, run in runs.items()})
     return results
 
 
+def _entities_with_vectors(runs: Sequence[PretrainingRun]) -> Entities | None:
+    """The entities of the first model that has entity vectors."""
+    for run in runs:
+        if entities := Base(str(run.model)).entities:
+            return entities
+    return None
+
+
 @contextmanager
 def _pool(jobs: int) -> Iterator[Callable[[str, Sequence[Callable[[], Any]]], list[Any]]]:
-    """A function that makes calls, `jobs` at a time, and returns their results."""
+    """Yield a function that runs a list of calls, `jobs` at a time, and returns their results."""
     import loky
 
     threads = {"OMP_NUM_THREADS": str(max(loky.cpu_count() // jobs, 1))}
     with worker_pool(jobs, env=threads) if jobs > 1 else nullcontext() as pool:
 
-        def run_all(done: str, calls: Sequence[Callable[[], Any]]) -> list[Any]:
+        def run_all(progress_label: str, calls: Sequence[Callable[[], Any]]) -> list[Any]:
             results = []
-            for result in (pool.map if pool else map)(_call_and_release, calls):
+            map_calls = pool.map if pool else map
+            for result in map_calls(_call_and_release, calls):
                 results.append(result)
-                log.info("%s %d of %d", done, len(results), len(calls))
+                log.info("%s %d of %d", progress_label, len(results), len(calls))
             return results
 
         yield run_all
 
 
 def _call_and_release(call: Callable[[], Any]) -> Any:
-    """An idle worker must not keep the GPU's memory from the others."""
+    """Free the GPU's memory after the call, so that the other workers can use it while this one is idle."""
     result = call()
     gc.collect()
     torch.cuda.empty_cache()
     return result
 
 
-def _pretraining(
-    study: Study, run: PretrainingRun, control: PretrainingRun, out: Path, facts: str
+def _pretraining_figures(
+    study: Study, run: PretrainingRun, control: PretrainingRun, out: Path, facts_key: str
 ) -> dict[str, Any]:
-    """Its cost and its probes. Those of another vocabulary would not compare, so it has none."""
+    """The cost of a run, its held-out loss and the results of its probes.
+
+    A model whose vocabulary differs from the control's gets only the cost, since its other figures could not
+    be compared.
+    """
     training = run.recipe.training
     model = Base(str(run.model))
     figures = {
@@ -102,24 +116,29 @@ def _pretraining(
     }
     if model.shape.vocab_size != Base(str(control.model)).shape.vocab_size:
         return figures
+    records = run.metrics
+    last_record = records[-1] if records else {}
     return figures | {
-        "loss": (run.metrics or [{}])[-1].get("validation/basic"),
-        "probes": _probes(study, run, out, facts),
+        "loss": last_record.get("validation/basic"),
+        "probes": _probes(study, run, out, facts_key),
     }
 
 
-def _probes(study: Study, run: PretrainingRun, out: Path, facts: str) -> Any:
-    """The run's inputs decide the held-out text and the graph. A failed probe is tried again next time."""
-    file = out / "probes" / f"{short_hash(model_key(run), run.manifest['inputs'], facts)}.json"
+def _probes(study: Study, run: PretrainingRun, out: Path, facts_key: str) -> Any:
+    """Probe the run's model, or read the saved results. A failure is not saved, so it is tried again."""
+    # The run's inputs are in the key because they decide the held-out text and the graph.
+    key = short_hash(model_key(run), run.manifest["inputs"], facts_key)
+    file = out / "probes" / f"{key}.json"
     if not file.exists():
         graph = run.recipe.corpus.graph
-        moved = graph and not Path(graph).exists()  # The study's folder has moved since the run.
+        # The run's path to the graph is out of date if the study's folder has moved since the run.
+        graph_has_moved = graph and not Path(graph).exists()
         try:
             probes = probe(
                 run.model,
                 facts=study.facts,
                 templates=study.templates,
-                graph=study.graph if moved else None,
+                graph=study.graph if graph_has_moved else None,
                 device=run.recipe.runtime.device,
             )
         except InputError as error:

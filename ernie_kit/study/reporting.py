@@ -14,17 +14,19 @@ from kg.manifest import read_manifest, reading
 
 
 def report(folder: PathLike) -> Path:
-    """The page of a run, even one that is still going, or of a comparison."""
+    """Write the `report.html` of a run or a comparison, and return its path. A run may still be training."""
     folder = Path(folder).expanduser()
     if is_claimed(folder, "comparison") and (folder / "results.json").exists():
         return _report_comparison(folder)
-    if not (run := (PretrainingRun if is_claimed(folder, "run") else FinetuningRun)(folder)).is_started:
+    run = PretrainingRun(folder) if is_claimed(folder, "run") else FinetuningRun(folder)
+    if not run.is_started:
         raise InputError(f"{folder} is neither a run nor a finished comparison.")
     return run.write_report()
 
 
 def _report_comparison(folder: Path) -> Path:
-    with reading(file := folder / "results.json"):
+    file = folder / "results.json"
+    with reading(file):
         results = read_manifest(file, VERSION, control=str, seeds=int, tasks=dict, variants=dict)
         runs = {
             name: PretrainingRun(folder / variant["run"]) for name, variant in results["variants"].items()

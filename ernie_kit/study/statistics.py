@@ -1,6 +1,6 @@
-"""Scores over seeds, set against the control's."""
+"""A variant's scores over several seeds, compared with the control's scores."""
 
-import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,17 +17,25 @@ def summarise(scores: Sequence[float], control: Sequence[float] | None) -> dict[
     }
     if control is None:
         return summary
-    difference = summary["mean"] - float(np.mean(control))
-    if len({*scores}) == len({*control}) == 1:  # One seed, or a file too small to tell seeds apart.
-        return summary | {"difference": difference, "interval": None, "verdict": "cannot tell"}
-    variances = [float(np.var(own, ddof=1)) / len(own) for own in (scores, control)]
-    freedom = sum(variances) ** 2 / sum(
-        v**2 / (len(own) - 1) for v, own in zip(variances, (scores, control), strict=True)
-    )
-    margin = float(stats.t.ppf(0.975, freedom)) * math.sqrt(sum(variances))
-    verdict = "noise" if abs(difference) <= margin else "better" if difference > 0 else "worse"
-    return summary | {
-        "difference": difference,
-        "interval": [difference - margin, difference + margin],
-        "verdict": verdict,
-    }
+    summary["difference"] = summary["mean"] - float(np.mean(control))
+    if len(set(scores)) == len(set(control)) == 1:
+        # There is no variance: there is one seed, or the file is so small that all seeds score the same.
+        return summary | {"interval": None, "verdict": "cannot tell"}
+    low, high = _welch_interval(scores, control)
+    return summary | {"interval": [low, high], "verdict": _verdict(low, high)}
+
+
+def _welch_interval(scores: Sequence[float], control: Sequence[float]) -> tuple[float, float]:
+    # SciPy warns of lost precision if one side's scores are all equal. The interval is still correct.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Precision loss", RuntimeWarning)
+        interval = stats.ttest_ind(scores, control, equal_var=False).confidence_interval(0.95)
+    return float(interval.low), float(interval.high)
+
+
+def _verdict(low: float, high: float) -> str:
+    if low > 0:
+        return "better"
+    if high < 0:
+        return "worse"
+    return "noise"

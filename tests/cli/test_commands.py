@@ -27,14 +27,19 @@ def test_mask_hides_the_rate_and_follows_the_seed(cli, base, strategy):
     assert sum(len(d["masked"]) for d in first) / sum(len(d["ids"]) for d in first) == pytest.approx(
         0.2, abs=0.005
     )
-    for document in first if strategy in ("entity", "knowledge") else []:
-        assert all(
-            len({at in document["masked"] for at in range(*span)}) == 1 for span in document["entities"]
-        )
+    if strategy in ("entity", "knowledge"):
+        masked_flags = [
+            {position in document["masked"] for position in range(start, end)}
+            for document in first
+            for start, end in document["entities"]
+        ]
+        assert {True} in masked_flags, "no entity is masked"
+        assert {True, False} not in masked_flags, "an entity is masked in part"
 
 
 def test_mask_takes_a_strategys_options_and_no_other_key(cli, base):
     command = "mask", sample.CORPUS, "--base", base, "--json", "--set"
+    assert any(line["levels"]["entity"] for line in lines(cli(*command, "masking.options.entity=0.5")))
     assert not any(line["levels"]["entity"] for line in lines(cli(*command, "masking.options.entity=0")))
     assert "unknown key 'rate'" in cli(*command, "corpus.rate=0.5", code=1).stderr
 

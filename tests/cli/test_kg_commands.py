@@ -1,4 +1,5 @@
 import json
+from itertools import permutations
 
 import pytest
 
@@ -32,11 +33,22 @@ def test_stats_import_prune_and_neighbors(cli, write, files):
     )
 
 
-def test_train_prints_the_metrics(cli, write, files):
-    test = write("test.tsv", "Q1\tin\tQ3\n")
-    result = cli("kg", "train", *files[:2], "--test", test, "--dim", 8, "--out", "vectors", "--json")
+def test_train_ranks_the_test_triples_far_better_than_chance(cli, write):
+    """There are 20 groups of 5 entities, so random vectors would give a Hits@10 of about 0.1."""
+    train = []
+    test = []
+    for group in range(20):
+        members = [f"Q{5 * group + index}" for index in range(5)]
+        held_out, *others = (f"{head}\tnear\t{tail}\n" for head, tail in permutations(members, 2))
+        test.append(held_out)
+        train += others
+    files = "--graph", write("train.tsv", "".join(train)), "--test", write("test.tsv", "".join(test))
+    result = cli("kg", "train", *files, "--dim", 16, "--epochs", 30, "--out", "vectors", "--json")
     figures = json.loads(result.stdout)
-    assert figures["hits_at_10"] == 1 and 0 < figures["mrr"] <= 1 and figures["seconds"] > 0
+    assert [figures[key] for key in ("triples", "entities", "dim")] == [380, 100, 16]
+    assert figures["hits_at_10"] > 0.8
+    assert figures["mrr"] > 0.3
+    assert figures["seconds"] > 0
 
 
 def test_link_prints_mentions_and_coverage_and_scores_itself(cli, write, files):

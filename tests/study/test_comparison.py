@@ -64,7 +64,7 @@ def test_variants_meet_the_control_at_equal_tokens_and_finished_work_is_reused(s
     file = study(start={"training.steps": 2})
     results = ernie_kit.compare(file, out)
     assert list(results["variants"]) == ["bert", "ernie-thu", "unlinked"]
-    assert len({own["tokens"] for own in results["variants"].values()}) == 1
+    assert len({variant["tokens"] for variant in results["variants"].values()}) == 1
     assert sorted(path.name for path in (out / "runs").iterdir()) == ["bert", "ernie-thu"]
     assert len(list((out / "tasks/types/bert").iterdir())) == 2
     assert len(list((out / "data").iterdir())) == 1 and list(results["tasks"]) == [
@@ -113,12 +113,23 @@ def test_the_interval_is_welchs_and_a_difference_inside_it_is_noise():
     control = [0.70, 0.71, 0.73]
     near = [0.72, 0.73, 0.72]
     far = [0.80, 0.81, 0.80]
-    expected = stats.ttest_ind(near, control, equal_var=False).confidence_interval()
-    assert summarise(near, control)["interval"] == pytest.approx(expected)
+    near_variance = np.var(near, ddof=1) / 3
+    control_variance = np.var(control, ddof=1) / 3
+    variance = near_variance + control_variance
+    degrees_of_freedom = variance**2 / (near_variance**2 / 2 + control_variance**2 / 2)
+    margin = stats.t.ppf(0.975, degrees_of_freedom) * np.sqrt(variance)
+    assert summarise(near, control)["interval"] == pytest.approx([0.01 - margin, 0.01 + margin])
     verdicts = [
         summarise(*pair)["verdict"] for pair in ((near, control), (far, control), (control, far), ([1], [0]))
     ]
     assert verdicts == ["noise", "better", "worse", "cannot tell"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_control_whose_seeds_all_agree_gives_an_interval_and_no_warning():
+    margin = stats.t.ppf(0.975, 2) * 0.01 / np.sqrt(3)
+    summary = summarise([0.79, 0.80, 0.81], [0.7, 0.7, 0.7])
+    assert summary["interval"] == pytest.approx([0.1 - margin, 0.1 + margin])
 
 
 @pytest.fixture
