@@ -25,7 +25,7 @@ class Batch:
     targets: dict[str, Targets]
     scorers: Mapping[str, Scorer]
     shares: dict[str, float] = field(default_factory=dict)
-    """The objectives' tallies, as shares of the text tokens."""
+    """The objectives' token counts for the log, each as a share of the batch's text tokens."""
 
     def __len__(self) -> int:
         return len(self.feed)
@@ -47,33 +47,39 @@ class Batch:
         ]
 
     def share(self, index: int, parts: int) -> "Batch":
-        """One of so many parts. If there are too few rows for it to have any, a row with no targets."""
-        if index < len(shares := self.split(parts)):
-            return shares[index]
-        return Batch(
-            self.feed.rows(0, 1), {name: own.within(0, 0) for name, own in self.targets.items()}, self.scorers
-        )
+        """The part of the batch that rank `index` trains on, when there are `parts` ranks.
+
+        If there are too few rows for this rank to get any, it gets one row with no targets.
+        """
+        rank_batches = self.split(parts)
+        if index < len(rank_batches):
+            return rank_batches[index]
+        no_targets = {name: targets.within(0, 0) for name, targets in self.targets.items()}
+        return Batch(self.feed.rows(0, 1), no_targets, self.scorers)
 
     def states(self, network: Network) -> dict[str, Tensor]:
-        """The states of each scorer's targets. A token that several want is computed once."""
+        """The states of each scorer's targets. A token that several scorers read is computed once."""
         needed = np.zeros(len(self), dtype=bool)
         for targets in self.targets.values():
             needed[targets.positions] = True
         wanted = np.flatnonzero(needed)
-        place = np.cumsum(needed) - 1
+        index_in_wanted = np.cumsum(needed) - 1
         states = network(self.feed, wanted).tokens
-        return {
-            name: states
-            if len(targets) == len(wanted)
-            else states.index_select(0, to_device(place[targets.positions], network.device))
-            for name, targets in self.targets.items()
-        }
+        by_scorer = {}
+        for name, targets in self.targets.items():
+            if len(targets) == len(wanted):
+                by_scorer[name] = states
+            else:
+                indexes = to_device(index_in_wanted[targets.positions], network.device)
+                by_scorer[name] = states.index_select(0, indexes)
+        return by_scorer
 
     def summed_losses(self, network: Network) -> dict[str, Tensor]:
-        """Each scorer's loss, summed over its targets: 0 if it has none."""
-        return {
-            name: self.scorers[name].loss(network, states, self.targets[name])
-            if len(states)
-            else states.float().sum()
-            for name, states in self.states(network).items()
-        }
+        """Each scorer's loss, summed over its targets. The loss of a scorer with no targets is 0."""
+        losses = {}
+        for name, states in self.states(network).items():
+            if len(states):
+                losses[name] = self.scorers[name].loss(network, states, self.targets[name])
+            else:
+                losses[name] = states.float().sum()
+        return losses

@@ -19,7 +19,7 @@ _STEP_FILES = "step-" + "[0-9]" * 9 + ".safetensors"
 
 
 def remove_checkpoints(folder: Path) -> None:
-    """Any file of the user's stays, and with it the folder."""
+    """Remove the checkpoints. If the user has put other files in the folder, those and the folder stay."""
     remove_matching(folder, _STEP_FILES, "best.safetensors", ".*.partial")
 
 
@@ -30,13 +30,14 @@ class Checkpoints:
         self._optimizer = optimizer
 
     def save(self, step: int) -> None:
-        """Save the state after `step` steps, and keep the one before in case this gets damaged."""
+        """Save the state after `step` steps. The previous checkpoint is kept, in case this one is damaged."""
         tensors = {f"network/{name}": tensor for name, tensor in self._network.state_dict().items()}
         tensors |= {f"optimizer/{name}": moment for name, moment in self._optimizer.moments().items()}
         path = self._folder / f"step-{step:09}.safetensors"
         with atomic(path) as draft:
             safetensors.torch.save_file(tensors, draft, {"version": str(VERSION)})
-        for old in [other for other in self._files() if other < path][:-1]:
+        earlier = [other for other in self._files() if other < path]
+        for old in earlier[:-1]:
             old.unlink()
 
     def restore(self) -> int:

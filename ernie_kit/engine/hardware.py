@@ -28,7 +28,7 @@ class Hardware:
 
     @classmethod
     def choose(cls, runtime: RuntimeConfig) -> "Hardware":
-        """The settings given, and for the rest the fastest that the machine does natively."""
+        """Use the settings that were given. For the others, choose the fastest that the machine supports."""
         ranks = Ranks.launched()
         name = runtime.device
         if ranks.count > 1 and name in (None, "cuda") and torch.cuda.is_available():
@@ -36,7 +36,8 @@ class Hardware:
         device = choose_device(name)
         limit_cpu_caches()
         bf16 = has_native_bf16(device) if runtime.precision is None else runtime.precision == "bf16"
-        return cls(device, bf16, bf16 and runtime.kernels and _has_kernels(device), ranks)
+        triton = bf16 and runtime.kernels and _has_kernels(device)
+        return cls(device, bf16, triton, ranks)
 
     @property
     def is_cpu(self) -> bool:
@@ -44,7 +45,7 @@ class Hardware:
 
     @property
     def inference_tokens(self) -> int:
-        """The size of a batch that needs no gradient. A CPU's should stay in its cache."""
+        """The tokens in a batch that needs no gradient. On a CPU, the batch should fit in the cache."""
         return 2048 if self.is_cpu else 32_768
 
     @contextmanager
@@ -59,20 +60,21 @@ class Hardware:
         return to_device(np.asarray(values, np.float32), self.device)
 
     def fit(self, network: Network, runtime: RuntimeConfig, masking_rate: float, row_length: int) -> int:
-        """Put the network on the device, and return how many tokens to pass through it at once.
+        """Put the network on the device, and return the number of tokens in a micro-batch.
 
         If memory would not hold a few rows, the layers are recomputed for the backward pass.
         """
-        at_once = self._capacity(network, masking_rate, row_length, recomputes=False)
-        recomputes = (
-            at_once < 4 * row_length and not self.is_cpu if runtime.recompute is None else runtime.recompute
-        )
+        capacity = self._capacity(network, masking_rate, row_length, recomputes=False)
+        recomputes = runtime.recompute
+        if recomputes is None:
+            recomputes = capacity < 4 * row_length and not self.is_cpu
         if recomputes:
-            at_once = self._capacity(network, masking_rate, row_length, recomputes=True)
+            capacity = self._capacity(network, masking_rate, row_length, recomputes=True)
         network.to(self.device).encoder.recomputes = recomputes
-        return runtime.micro_batch_tokens or max(at_once, 512)
+        return runtime.micro_batch_tokens or max(capacity, 512)
 
     def _capacity(self, network: Network, masking_rate: float, row_length: int, recomputes: bool) -> int:
+        """An estimate of how many tokens fit in the device's memory in one forward and backward pass."""
         if self.device.type != "cuda":
             return 4096
         # Each parameter has a gradient, two moments and a bf16 copy. Each token keeps about 14 + 2 x 4 states
@@ -80,10 +82,10 @@ class Hardware:
         shape = network.shape
         state_bytes = 2 if self.bf16 else 6
         layer_bytes = (14 * shape.hidden_size + 2 * shape.intermediate_size) * state_bytes
-        if shape.relative_reach:  # Its attention weights are kept too.
+        if shape.relative_reach:  # With relative positions, the attention weights are kept too.
             layer_bytes += shape.num_attention_heads * row_length * 16
-        whole = 2 if recomputes else shape.num_hidden_layers
-        token_bytes = whole * layer_bytes + shape.num_hidden_layers * shape.hidden_size * state_bytes
+        stored_layers = 2 if recomputes else shape.num_hidden_layers
+        token_bytes = stored_layers * layer_bytes + shape.num_hidden_layers * shape.hidden_size * state_bytes
         token_bytes += int(masking_rate * shape.vocab_size * 14)
         if network.word_attention:
             token_bytes += network.word_attention.query.out_features // 64 * row_length * 24
@@ -91,12 +93,17 @@ class Hardware:
         free, total = torch.cuda.mem_get_info(self.device)
         free = min(free, int(total * torch.cuda.get_per_process_memory_fraction(self.device)))
         parameters = sum(parameter.numel() for parameter in network.parameters())
-        return int((0.7 * free - 18 * parameters) / token_bytes) // 512 * 512
+        activation_bytes = 0.7 * free - 18 * parameters
+        return int(activation_bytes / token_bytes) // 512 * 512
 
     def __str__(self) -> str:
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else str(self.device)
-        several = f" and {self.ranks.count - 1} more" * (self.ranks.count > 1)
-        return f"{name}{several}, {'bf16' if self.bf16 else 'fp32'}{', Triton kernels' * self.triton}"
+        if self.ranks.count > 1:
+            name += f" and {self.ranks.count - 1} more"
+        parts = [name, "bf16" if self.bf16 else "fp32"]
+        if self.triton:
+            parts.append("Triton kernels")
+        return ", ".join(parts)
 
 
 def _has_kernels(device: torch.device) -> bool:
@@ -109,7 +116,7 @@ def _has_kernels(device: torch.device) -> bool:
 
 @contextmanager
 def explaining_memory_errors(hardware: Hardware) -> Iterator[None]:
-    """Turn a lack of memory into an error that names the setting that mends it."""
+    """Turn an out-of-memory error into an error that names the setting to change."""
     try:
         yield
     except torch.OutOfMemoryError as error:

@@ -32,9 +32,9 @@ class Loop:
     network: Network
     hardware: Hardware
     batch_at: Callable[[int], Batch]
-    """A pure function of the step, counted from 0."""
+    """Returns the batch of a step, counted from 0. The batch must depend on nothing but the step."""
     validate: Callable[[int], StepMetrics]
-    """Held-out figures of the network as it stands after that many steps."""
+    """Returns the network's metrics on held-out data. Its argument is the number of steps done so far."""
     weights: Mapping[str, float]
     rates: Rates
     weight_decay: float
@@ -43,7 +43,7 @@ class Loop:
     micro_batch_tokens: int
     log_every: int
     validate_at: Container[int]
-    """The steps, counted from 1, after which to validate. The last always is."""
+    """The steps, counted from 1, after which to validate. The last step is always validated."""
     save_every: int | None
     save_last: bool = True
     muon: bool = False
@@ -55,59 +55,64 @@ class Loop:
         ranks = self.hardware.ranks
         optimizer = Optimizer(self.network, self.weight_decay, self.muon, self.head_boost)
         checkpoints = Checkpoints(folder, self.network, optimizer)
-        if first := checkpoints.restore():
-            log.info("Resuming after step %s.", f"{first:,}")
+        restored_steps = checkpoints.restore()
+        if restored_steps:
+            log.info("Resuming after step %s.", f"{restored_steps:,}")
         gradients = Gradients(self.network, self.hardware, self.weights, self.micro_batch_tokens)
-        opening = {}
+        initial_validation = {}
         if ranks.is_first:
-            metrics.rewind(first)
-            opening = {} if first else _as_before(self.validate(0))
+            metrics.rewind(restored_steps)
+            if not restored_steps:
+                initial_validation = _named_as_initial(self.validate(0))
 
-        # The counter stays on the device and is read only when logging, so the host can run ahead of a GPU.
-        sound_steps = torch.tensor(first, device=self.hardware.device)
-        pace = Pace()
+        # This counts the steps before the first one whose loss or gradient is not finite. It stays on the
+        # device and is read only when logging, so the host can run ahead of a GPU.
+        finite_steps = torch.tensor(restored_steps, device=self.hardware.device)
+        throughput = Throughput()
         saved_at = time.monotonic()
         with (
-            ThreadPoolExecutor(1) as builder,
+            ThreadPoolExecutor(1) as batch_builder,
             deferred_signals() as signals,
-            progress_bar("Training", steps, first, quiet=not ranks.is_first) as show,
+            progress_bar("Training", steps, restored_steps, quiet=not ranks.is_first) as show_progress,
             torch.random.fork_rng([]),
         ):
-            batches = map_ahead(builder, self.batch_at, range(first, steps), ahead=4)
-            for step in range(first + 1, steps + 1):
-                batch = pace.fetch(batches)
+            batches = map_ahead(batch_builder, self.batch_at, range(restored_steps, steps), ahead=4)
+            for step in range(restored_steps + 1, steps + 1):
+                batch = throughput.fetch(batches)
                 figures = self.step(step - 1, batch, gradients, optimizer)
-                sound_steps += (sound_steps == step - 1) & (figures["loss"] + figures["grad_norm"]).isfinite()
+                is_finite = (figures["loss"] + figures["grad_norm"]).isfinite()
+                finite_steps += (finite_steps == step - 1) & is_finite
 
-                stop = ranks.largest(signals[0] if signals and step < steps else 0)
-                overdue = (
-                    step % self.save_every == 0
-                    if self.save_every
-                    else time.monotonic() > saved_at + SAVE_SECONDS
-                )
-                validate = step == steps or step in self.validate_at
-                if ranks.is_first and (
-                    step == 1 or step % self.log_every == 0 or validate or overdue or stop
-                ):
-                    record = {"step": step} | {name: figure.item() for name, figure in figures.items()}
-                    record |= {"lr": self.rates.at(step - 1)} | pace.report() | batch.shares
-                    self._require_finite(int(sound_steps), record)
-                    record |= (opening if step == 1 else {}) | (self.validate(step) if validate else {})
+                # If any rank has received a signal, all ranks stop after this step.
+                local_signal = signals[0] if signals and step < steps else 0
+                stop_signal = ranks.largest(local_signal)
+                should_save = bool(stop_signal) or self._should_save(step, saved_at)
+                should_validate = step == steps or step in self.validate_at
+                should_log = step == 1 or step % self.log_every == 0 or should_validate or should_save
+
+                if ranks.is_first and should_log:
+                    record = self._training_record(step, figures, throughput) | batch.shares
+                    self._require_finite(int(finite_steps), record)
+                    if step == 1:
+                        record |= initial_validation
+                    if should_validate:
+                        record |= self.validate(step)
                     self._require_finite(step, record)
                     metrics.write(record)
-                    show(step, _status(record, steps))
-                    if overdue or stop or (step == steps and self.save_last):
+                    show_progress(step, _status(record, steps))
+                    if should_save:
                         checkpoints.save(step)
                         saved_at = time.monotonic()
-                    pace = Pace()
-                if stop:
+                    throughput = Throughput()
+                if stop_signal:
                     ranks.wait()
-                    raise Interrupted(step, stop)
-                show(step)
+                    raise Interrupted(step, stop_signal)
+                show_progress(step)
         if ranks.is_first:
             checkpoints.keep_newest()
 
     def step(self, index: int, batch: Batch, gradients: Gradients, optimizer: Optimizer) -> dict[str, Tensor]:
+        """Update the weights once, and return the losses and the gradient norm. `index` counts from 0."""
         seeds = np.random.default_rng([self.seed, index, 2, self.hardware.ranks.rank])
         torch.manual_seed(int(seeds.integers(2**62)))
         self.network.train()
@@ -117,9 +122,25 @@ class Loop:
         optimizer.step(self.rates.at(index))
         return figures | {"grad_norm": norm.to(self.hardware.device)}
 
-    def _require_finite(self, sound_steps: int, record: StepMetrics) -> None:
-        if sound_steps < record["step"] or not all(map(math.isfinite, record.values())):
-            step = min(sound_steps + 1, int(record["step"]))
+    def _should_save(self, step: int, saved_at: float) -> bool:
+        if step == self.rates.steps and self.save_last:
+            return True
+        if self.save_every:
+            return step % self.save_every == 0
+        return time.monotonic() > saved_at + SAVE_SECONDS
+
+    def _training_record(
+        self, step: int, figures: dict[str, Tensor], throughput: "Throughput"
+    ) -> StepMetrics:
+        record: StepMetrics = {"step": step}
+        record |= {name: figure.item() for name, figure in figures.items()}
+        record["lr"] = self.rates.at(step - 1)
+        # Reading the figures waited for the GPU, so the time in this report includes the GPU's work.
+        return record | throughput.report()
+
+    def _require_finite(self, finite_steps: int, record: StepMetrics) -> None:
+        if finite_steps < record["step"] or not all(map(math.isfinite, record.values())):
+            step = min(finite_steps + 1, int(record["step"]))
             other = ", or resume with --set runtime.precision=fp32" if self.hardware.bf16 else ""
             raise InputError(
                 f"The loss or its gradient is not finite at step {step:,}, so the run stopped and saved "
@@ -127,8 +148,8 @@ class Loop:
             )
 
 
-class Pace:
-    """Speed since the last logged step. Validation and checkpoints fall between two of these."""
+class Throughput:
+    """Measures the speed since the last logged step. The time of validation and checkpoints is left out."""
 
     def __init__(self) -> None:
         self._started = time.perf_counter()
@@ -136,9 +157,9 @@ class Pace:
         self._tokens = 0
 
     def fetch(self, batches: Iterator[Batch]) -> Batch:
-        asked = time.perf_counter()
+        requested_at = time.perf_counter()
         batch = next(batches)
-        self._waited += time.perf_counter() - asked
+        self._waited += time.perf_counter() - requested_at
         self._tokens += len(batch)
         return batch
 
@@ -151,7 +172,7 @@ class Pace:
         }
 
 
-def _as_before(figures: StepMetrics) -> StepMetrics:
+def _named_as_initial(figures: StepMetrics) -> StepMetrics:
     return {f"before/{name.removeprefix('validation/')}": figure for name, figure in figures.items()}
 
 

@@ -15,7 +15,7 @@ StepMetrics = dict[str, float]
 
 
 def read_metrics(path: Path) -> list[StepMetrics]:
-    """The whole lines. A kill may have cut the last one short."""
+    """The records of the complete lines. If the process was killed, the last line may be incomplete."""
     if not path.exists():
         return []
     with reading(path):
@@ -50,7 +50,10 @@ class MetricsLog:
 
 
 def tracker_classes(names: Sequence[str]) -> list[Any]:
-    """Accelerate's trackers of these names. Left to itself it would skip one that is not installed."""
+    """Accelerate's tracker classes of these names.
+
+    A tracker that is not installed is an error here, because Accelerate would only skip it.
+    """
     if not names:
         return []
     with needs_extra("trackers", "A tracker"):
@@ -65,13 +68,14 @@ def tracker_classes(names: Sequence[str]) -> list[Any]:
 
 def start_trackers(names: Sequence[str], run: Path, settings: dict[str, Any]) -> list[Any]:
     trackers = []
-    for kind in tracker_classes(names):
+    for tracker_class in tracker_classes(names):
         from accelerate import PartialState
 
         PartialState()  # The trackers ask it which process they are in.
-        tracker = (
-            kind(kind.name, run / "logs") if kind.requires_logging_directory else kind(run.resolve().name)
-        )
+        if tracker_class.requires_logging_directory:
+            tracker = tracker_class(tracker_class.name, run / "logs")
+        else:
+            tracker = tracker_class(run.resolve().name)
         tracker.start()
         tracker.store_init_configuration(settings)
         trackers.append(tracker)

@@ -1,4 +1,7 @@
-"""The processes of one run, as `torchrun` or `accelerate launch` starts them. One alone needs none of it."""
+"""The processes (ranks) of one run, as `torchrun` or `accelerate launch` starts them.
+
+With a single process, nothing here communicates or waits.
+"""
 
 import logging
 import os
@@ -13,8 +16,8 @@ from torch.nn.parallel import DistributedDataParallel
 
 from ernie_kit.progress import log
 
-PATIENCE = timedelta(days=2)
-"""The others wait while the first rank prepares the corpus and embeds the graph."""
+TIMEOUT = timedelta(days=2)
+"""It is long, because the other ranks wait while the first prepares the corpus and embeds the graph."""
 
 
 @dataclass(frozen=True)
@@ -28,20 +31,19 @@ class Ranks:
 
     @property
     def is_first(self) -> bool:
-        """Only the first writes, logs and validates."""
+        """Only the first rank writes files, logs and validates."""
         return not self.rank
 
     @contextmanager
     def joined(self, device: torch.device, hold: AbstractContextManager[None]) -> Iterator[None]:
-        """Connect the ranks. The first enters `hold` of the output folder, which all can read."""
+        """Connect the ranks. Only the first enters `hold`, the lock on the output folder. All can read it."""
         level = log.level
-        opens = self.count > 1 and not distributed.is_initialized()
+        creates_group = self.count > 1 and not distributed.is_initialized()
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        if opens:
-            distributed.init_process_group(
-                "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE
-            )
+        if creates_group:
+            backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+            distributed.init_process_group(backend, timeout=TIMEOUT)
         log.setLevel(level if self.is_first else logging.ERROR)
         try:
             with hold if self.is_first else nullcontext():
@@ -49,12 +51,12 @@ class Ranks:
         finally:
             log.setLevel(level)
         self.wait()
-        if opens:
+        if creates_group:
             distributed.destroy_process_group()
 
     @contextmanager
     def first_goes_first(self) -> Iterator[None]:
-        """So that the others find done whatever the first has written."""
+        """The first rank runs the block before the others do, so that they find the files it has written."""
         if not self.is_first:
             self.wait()
         yield
@@ -65,7 +67,7 @@ class Ranks:
         self.largest(0)
 
     def largest(self, value: int) -> int:
-        """Of all ranks' values. It waits for the hosts, and not for their GPUs."""
+        """The largest of all ranks' values. The call waits for the other hosts, but not for their GPUs."""
         if self.count == 1:
             return value
         shared = torch.tensor(value)
@@ -78,7 +80,7 @@ class Ranks:
         return values
 
     def spread(self, module: nn.Module) -> nn.Module:
-        """The module with its gradients averaged over the ranks. Which weights a step uses varies."""
+        """Wrap the module so that its gradients are averaged over the ranks. A step may skip some weights."""
         if self.count == 1:
             return module
         return DistributedDataParallel(module, find_unused_parameters=True, broadcast_buffers=False)

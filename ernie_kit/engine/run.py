@@ -23,7 +23,7 @@ _OPTIONAL_INPUTS = {"model's tokenizer", "model's linker"}
 @dataclass(frozen=True)
 class Run(ABC):
     kind: ClassVar[str]
-    """Its name in `folders`."""
+    """The name that `ernie_kit.folders` has for this kind of folder."""
     folder: Path
 
     @abstractmethod
@@ -68,6 +68,10 @@ class Run(ABC):
     def config(self) -> dict[str, Any]:
         """All the settings of the first start, including the derived ones."""
         return read_yaml(self.folder / "config.yaml")
+
+    def require_readable(self) -> None:
+        """Refuse a `run.json` that is damaged, newer than this program, or another program's."""
+        _ = self.manifest
 
     @contextmanager
     def hold(self) -> Iterator[None]:

@@ -17,7 +17,7 @@ class Interrupted(KeyboardInterrupt):
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Collects the signals that arrive, in place of acting on them. A second Ctrl-C acts at once."""
+    """Collect the signals that arrive, instead of acting on them. A second Ctrl-C interrupts at once."""
     received: list[int] = []
     if threading.current_thread() is not threading.main_thread():
         yield received

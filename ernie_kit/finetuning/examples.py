@@ -37,12 +37,12 @@ class Example:
     text: str
     pair: str | None = None
     marked: tuple[Span, ...] = ()
-    """The mentions that the question is about."""
+    """The mentions that the task asks about, such as the head and the tail of a relation."""
     links: Sequence[Mention] | None = None
     gold: Any = None
-    """The right answer, in the task's own form. None in a file that has none."""
+    """The right answer, in the form that the task uses. It is None if the file has no answers."""
     id: Any = None
-    """The row's own id, which its prediction carries."""
+    """The id that the file gives this row. It is copied into the row's prediction."""
 
 
 def in_groups(examples: Iterable[Example]) -> Iterator[list[Example]]:
@@ -65,25 +65,27 @@ def groups_of(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[li
 
 
 def text_of(record: Record, role: str) -> str:
-    """A row may have an empty text: it is still a row, and gets a prediction."""
-    return "" if record[role] is None or not str(record[role]).strip() else record.text(role)
+    """The text in that column. A row with an empty text is still a row, and gets a prediction."""
+    if record[role] is None or not str(record[role]).strip():
+        return ""
+    return record.text(role)
 
 
 def join_tokens(tokens: Sequence[Any]) -> tuple[str, list[Span]]:
-    """The text as it would be written, with no space beside Chinese, and where each token lies."""
+    """Join tokens into a text, with no space beside Chinese. Returns the text and each token's span in it."""
     parts = list[str]()
     spans = []
-    at = 0
-    # Chinese files often have a character a line, of Latin words and numbers too.
-    spelt = all(len(str(token)) == 1 for token in tokens) and any(
-        _UNSPACED.match(str(token)) for token in tokens
-    )
+    offset = 0
+    # Chinese files often have one character on each line, even for Latin words and numbers.
+    are_characters = all(len(str(token)) == 1 for token in tokens)
+    is_spelt_out = are_characters and any(_UNSPACED.match(str(token)) for token in tokens)
     for token in map(whole_characters, map(str, tokens)):
-        if parts and not spelt and not _UNSPACED.search(parts[-1][-1:] + token[:1]):
+        if parts and not is_spelt_out and not _UNSPACED.search(parts[-1][-1:] + token[:1]):
             parts.append(" ")
-            at += 1
+            offset += 1
         parts.append(token)
-        spans.append((at, at := at + len(token)))
+        spans.append((offset, offset + len(token)))
+        offset += len(token)
     return "".join(parts), spans
 
 
@@ -98,7 +100,7 @@ def checked_span(record: Record, start: Any, end: Any, size: int, unit: str = "c
 
 
 def links_of(record: Record, text: str, role: str = "links") -> list[Mention] | None:
-    """Tsinghua ERNIE's `[id, start, end, score]`, or the objects that `ernie-kit link` prints."""
+    """A row's links. Each is Tsinghua ERNIE's `[id, start, end, score]`, or an object of `ernie-kit link`."""
     if not isinstance(structured(record.fields.get(role)), list):
         return None
     links = []

@@ -19,10 +19,11 @@ _PROBLEMS = {"single": "single_label_classification", "multi": "multi_label_clas
 
 
 def add_heads(network: Network, task: Task) -> Network:
-    """The network with the task's heads at a random start, and the second segment if it has only one."""
+    """The network with new random heads for the task, and with a second segment if it had only one."""
     shape = replace(network.shape, type_vocab_size=max(network.shape.type_vocab_size, 2))
     network = network.grown(shape, network.entities, seed=0)
-    if task.architecture[1]:
+    _, linear_name = task.architecture
+    if linear_name:
         network.add_head(HEAD, linear_head(shape, len(task.outputs)), {})
     if task.config.segmenters:
         network.word_attention = WordAttention(shape, len(task.config.segmenters))
@@ -31,23 +32,24 @@ def add_heads(network: Network, task: Task) -> Network:
 
 def load_heads(network: Network, task: Task, base: Base) -> None:
     stored = base.read_tensors()
-    for name, tensor in _own_tensors(network, task).items():
+    for name, tensor in _task_tensors(network, task).items():
         if name not in stored or stored[name].shape != tensor.shape:
             raise InputError(f"'{base.name}' lacks the tensor {name} that its task needs.")
         tensor.copy_(stored[name])
 
 
 def save_tuned(network: Network, task: Task, base: Base, folder: Path) -> None:
-    """A plain model is saved as the stock class for its task."""
-    config = configs.write_shape(network.shape, task.architecture[0], stock=not task.config.segmenters)
+    """Save a fine-tuned model. A plain encoder is saved as the `transformers` class for its task."""
+    head_class, linear_name = task.architecture
+    config = configs.write_shape(network.shape, head_class, stock=not task.config.segmenters)
     config |= {"task": task.config.model_dump()}
-    if task.architecture[1]:
+    if linear_name:
         config["id2label"] = dict(enumerate(task.outputs))
         config["label2id"] = {label: index for index, label in enumerate(task.outputs)}
     if "pooler" in task.parts:
         config["problem_type"] = _PROBLEMS.get(task.config.kind, task.config.kind)
     unused: Collection[str] = set(PARTS) - set(task.parts)
-    write_model(network, folder, config, unused, dict(_own_tensors(network, task)))
+    write_model(network, folder, config, unused, dict(_task_tensors(network, task)))
     tokenizer = load_pretrained(base.name)
     tokenizer.model_max_length = task.config.max_length
     save_tokenizer(
@@ -61,9 +63,12 @@ def save_tuned(network: Network, task: Task, base: Base, folder: Path) -> None:
         )
 
 
-def _own_tensors(network: Network, task: Task) -> Mapping[str, Tensor]:
-    name = task.architecture[1]
-    own = network.head(HEAD).state_dict(prefix=f"{name}.") if name else {}
-    return own | (
-        network.word_attention.state_dict(prefix="word_attention.") if network.word_attention else {}
-    )
+def _task_tensors(network: Network, task: Task) -> Mapping[str, Tensor]:
+    """The weights of the task's linear layer and word-aligned attention, under their names in the file."""
+    _, linear_name = task.architecture
+    tensors: dict[str, Tensor] = {}
+    if linear_name:
+        tensors |= network.head(HEAD).state_dict(prefix=f"{linear_name}.")
+    if network.word_attention:
+        tensors |= network.word_attention.state_dict(prefix="word_attention.")
+    return tensors

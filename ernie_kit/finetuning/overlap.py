@@ -14,14 +14,15 @@ from kg.errors import InputError
 from masking.spans import Flags
 
 FILE = "training_rows.npy"
-"""It is kept in the run's folder and not in the model's, since a hash can confirm a guess at private text."""
+"""The hashes of the training rows. The file is in the run's folder and not in the model's, because a hash
+would let anyone who gets the model confirm a guess about private text."""
 
 UNSEEN = "unseen_"
 Hashes = NDArray[np.uint64]
 
 
 def row_hashes(examples: Iterable[Example]) -> Hashes:
-    """Two rows are the same if their inputs are, whatever their labels, capitals and spacing."""
+    """A hash of each row's input. It ignores the row's labels, capital letters and spacing."""
 
     def row_hash(example: Example) -> int:
         mentions = [example.text[start:end] for start, end in example.marked]
@@ -49,7 +50,7 @@ def save_hashes(run: Path, hashes: Hashes) -> None:
 
 
 def load_hashes(model: Path) -> Hashes:
-    """Those of the run whose folder holds the model. A model that was copied out of its run has none."""
+    """The hashes of the run that holds this model. A model that was copied out of its run has none."""
     file = model.resolve().parent / FILE
     try:
         return np.load(file) if model.resolve().name == "model" and file.exists() else np.zeros(0, np.uint64)
@@ -62,7 +63,7 @@ def load_hashes(model: Path) -> Hashes:
 def score_with_overlap(
     task: Task, examples: Sequence[Example], predictions: Sequence[Prediction], seen: Flags
 ) -> dict[str, float]:
-    """The task's scores. If some rows were `seen` in training, also their count and the others' scores."""
+    """The task's scores. If some rows were `seen` in training, add their count and the other rows' scores."""
     scores = task.score(examples, predictions)
     if not seen.any():
         return scores

@@ -15,7 +15,7 @@ class FinetuningSettings(Section):
     header: bool | None = None
     delimiter: str | None = None
     columns: dict[str, Annotated[str, BeforeValidator(str)]] = {}
-    """The name or number of a role's column, where it has none of the usual names."""
+    """For each role, the name or number of its column. It is needed only if the column's name is unusual."""
     offsets: str | None = None
     allow_overlap: bool | None = None
     epochs: Count | None = None
@@ -39,7 +39,7 @@ class FinetuningSettings(Section):
     runtime: RuntimeConfig = RuntimeConfig()
 
     def file_options(self, training: bool = True) -> FileOptions:
-        """Another file than the training file need not have the columns of the names that were given."""
+        """How to read a file. Columns given by name apply only to the training file: others may lack them."""
         numbered = {role: name for role, name in self.columns.items() if name.isdecimal()}
         return FileOptions(
             columns=self.columns if training else numbered,
@@ -63,6 +63,6 @@ class TaskConfig(Section):
     markers: list[int] = []
     segmenters: list[str] = []
     longest_output: int = 0
-    """Of an answer or a generated text, in tokens."""
+    """The largest number of tokens in an answer or a generated text."""
     may_abstain: bool = False
     beams: int = 1

@@ -23,7 +23,10 @@ MARGIN = 90
 def draw_attention(
     model: PathLike, text: str, out: PathLike, *, head: int | None = None, trust: Sequence[str] = ()
 ) -> Path:
-    """Two heat maps for each segmenter: queries down, keys across. By default, the mean of the heads."""
+    """Draw two heat maps for each segmenter, with a row for each query and a column for each key.
+
+    They show the given attention `head`, or by default the mean of all heads.
+    """
     path = require_vacant(Path(out))
     loaded = load(model, device="cpu", trust=trust)
     layer = loaded.network.word_attention
@@ -48,6 +51,7 @@ def draw_attention(
     )
     ElementTree.SubElement(svg, "rect", size, fill="white")
     for index, (name, pair) in enumerate(zip(loaded.task.config.segmenters, shown, strict=True)):
+        shades = (pair - pair.min()) / (np.ptp(pair) or 1)  # Both maps share one scale from 0 to 1.
         for column, stage in enumerate(("before", "after")):
             panel = ElementTree.SubElement(
                 svg, "g", transform=f"translate({column * side + MARGIN} {index * side + MARGIN})"
@@ -55,7 +59,7 @@ def draw_attention(
             _heat_map(
                 panel,
                 f"{name}, {stage} pooling",
-                (pair[column] - pair.min()) / (np.ptp(pair) or 1),
+                shades[column],
                 pair[column],
                 labels,
             )
@@ -71,24 +75,21 @@ def _heat_map(
     weights: NDArray[np.float32],
     labels: list[str],
 ) -> None:
-    def write(text: str, **place: str) -> None:
-        ElementTree.SubElement(
-            panel, "text", {key.replace("_", "-"): value for key, value in place.items()}
-        ).text = text
+    def write(text: str, **attributes: str) -> None:
+        svg_attributes = {key.replace("_", "-"): value for key, value in attributes.items()}
+        element = ElementTree.SubElement(panel, "text", svg_attributes)
+        element.text = text
 
     write(title, y=str(20 - MARGIN), font_size="15", font_weight="bold")
     for index, label in enumerate(labels):
         middle = index * CELL + 13
         write(label, x="-5", y=str(middle), text_anchor="end")
-        write(
-            label,
-            transform=f"translate({middle - 10} -6)"
-            if len(label) == 1
-            else f"translate({middle} -6) rotate(-90)",
-        )
+        if len(label) == 1:
+            write(label, transform=f"translate({middle - 10} -6)")
+        else:
+            write(label, transform=f"translate({middle} -6) rotate(-90)")
     for (query, key), shade in np.ndenumerate(shades):
         place = {"x": str(key * CELL), "y": str(query * CELL), "width": str(CELL), "height": str(CELL)}
         cell = ElementTree.SubElement(panel, "rect", place, fill="#08519c", opacity=f"{shade:.3f}")
-        ElementTree.SubElement(
-            cell, "title"
-        ).text = f"{labels[query]} → {labels[key]}: {weights[query, key]:.3f}"
+        tooltip = ElementTree.SubElement(cell, "title")
+        tooltip.text = f"{labels[query]} → {labels[key]}: {weights[query, key]:.3f}"

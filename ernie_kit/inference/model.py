@@ -1,9 +1,11 @@
-"""`load`: a saved model, whole, on raw text."""
+"""`load`: a saved model with its tokenizer and linker, ready to run on raw text."""
 
+import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +27,7 @@ from ernie_kit.model.featurizer import (
     SEGMENT,
     Featurizer,
     TokenizedText,
+    Tokens,
     by_length,
     load_featurizer,
 )
@@ -35,7 +38,7 @@ from kg.linking.contract import Mention
 from masking.spans import Spans
 
 MASK = "[MASK]"
-_ENTITIES_AT_ONCE = 65_536
+_ENTITY_CHUNK = 65_536
 
 
 @dataclass(frozen=True)
@@ -47,14 +50,23 @@ class Encoded:
     states: NDArray[np.float32]
     mentions: list[Mention]
     entity_states: NDArray[np.float32]
-    """A row for each mention."""
+    """The entity stream's last states, with one row for each mention."""
 
 
 class Guess(NamedTuple):
-    """A token or an entity's id."""
+    """A predicted token or entity id, with its probability."""
 
     answer: str
     probability: float
+
+
+class _TextStates(NamedTuple):
+    """The last states of a text, or of one window of it."""
+
+    tokens: Tensor
+    """[tokens, width]."""
+    entities: Tensor
+    """[mentions, entity width]."""
 
 
 def load(
@@ -65,9 +77,9 @@ def load(
     trust: Sequence[str] = (),
     beams: int | None = None,
 ) -> "Model":
-    """Any model that ernie-kit saved, or a plain BERT.
+    """Load any model that ernie-kit saved, or a plain BERT.
 
-    A linker or segmenter that it names as `module:object` runs only if `trust` lists it.
+    If the model names a linker or a segmenter as `module:object`, that code runs only if `trust` lists it.
     """
     runtime = parse(RuntimeConfig, {"device": device, "precision": precision})
     model = Model(base_at(folder), Hardware.choose(runtime), as_texts(trust))
@@ -77,7 +89,7 @@ def load(
 
 
 class Model:
-    """A text that is longer than a row is encoded in windows, so nothing is cut off."""
+    """A loaded model. A text that is longer than a row is encoded in windows, so nothing is cut off."""
 
     def __init__(self, base: Base, hardware: Hardware, trusted: Sequence[str] = ()) -> None:
         self.base = base
@@ -114,9 +126,8 @@ class Model:
 
         def examples() -> Iterator[Example]:
             count = 0
-            for group in groups_of(
-                [items] if isinstance(items, str | dict) else items, lambda item: len(str(item))
-            ):
+            all_items = [items] if isinstance(items, str | dict) else items
+            for group in groups_of(all_items, lambda item: len(str(item))):
                 yield from task.parse(group, count, labelled=False)
                 count += len(group)
 
@@ -138,49 +149,54 @@ class Model:
     def fill_mask(self, text: str, top_k: int = 5) -> list[list[Guess]]:
         """The likeliest tokens for each `[MASK]`."""
         self.require("token_head", "masked language model head")
-        starts = np.cumsum([len(part) + len(MASK) for part in text.split(MASK)[:-1]], dtype=np.int64) - len(
-            MASK
-        )
-        if not len(starts):
+        mask_starts = [match.start() for match in re.finditer(re.escape(MASK), text)]
+        if not mask_starts:
             raise InputError(f"The text has no {MASK}.")
-        # A punctuation mark is a token of its own, and is part of no name.
-        [read] = self.featurizer.read([text.replace(MASK, "|".ljust(len(MASK)))])
-        hidden = read.offsets[:, 0].searchsorted(starts)
+        # Each mask is replaced by a punctuation mark, which is always one token and is never part of a name.
+        # The spaces after the mark keep the character offsets.
+        [tokenized] = self.featurizer.read([text.replace(MASK, "|".ljust(len(MASK)))])
+        mask_positions = tokenized.offsets[:, 0].searchsorted(mask_starts)
         tokenizer = self.featurizer.tokenizer
-        read.tokens[hidden, ID] = tokenizer.mask_id
-        logits = self.network.predict_tokens(self._states([read])[0][0][hidden])
-        return [_best(row[: len(tokenizer.vocabulary)], tokenizer.vocabulary, top_k) for row in logits]
+        tokenized.tokens[mask_positions, ID] = tokenizer.mask_id
+        [states] = self._states([tokenized])
+        logits = self.network.predict_tokens(states.tokens[mask_positions])
+        return [_top_guesses(row[: len(tokenizer.vocabulary)], tokenizer.vocabulary, top_k) for row in logits]
 
     @torch.no_grad()
     def predict_entities(self, text: str, start: int, end: int, top_k: int = 5) -> list[Guess]:
-        """dEA's likeliest entities for the characters `[start, end)`, whose own link is not shown to it."""
+        """The entity head's likeliest entities for the characters `[start, end)`.
+
+        The model is not shown the link of any mention that overlaps those characters.
+        """
         self.require("entity_head", "entity head")
         assert self.network.entities
-        [read] = self.featurizer.read([text])
-        first, last = read.token_span(start, end)
+        [tokenized] = self.featurizer.read([text])
+        first, last = tokenized.token_span(start, end)
         if not 0 <= start < end <= len(text) or first >= last:
             raise InputError(f"[{start}, {end}) holds no token of the text's {len(text)} characters.")
-        apart = [mention for mention in read.mentions if mention.end <= start or mention.start >= end]
-        state = self._states(self.featurizer.read([text], [apart]))[0][0][first : first + 1]
+        other_mentions = [
+            mention for mention in tokenized.mentions if mention.end <= start or mention.start >= end
+        ]
+        [states] = self._states(self.featurizer.read([text], [other_mentions]))
+        first_state = states.tokens[first : first + 1]
         ids = self.network.entities.ids
-        chunks = np.array_split(np.arange(len(ids)), -(-len(ids) // _ENTITIES_AT_ONCE))
-        return _best(
-            torch.cat([self.network.predict_entities(state, rows)[0] for rows in chunks]), ids, top_k
-        )
+        chunks = np.array_split(np.arange(len(ids)), math.ceil(len(ids) / _ENTITY_CHUNK))
+        logits = torch.cat([self.network.predict_entities(first_state, rows)[0] for rows in chunks])
+        return _top_guesses(logits, ids, top_k)
 
     def inputs(self, items: Sequence[Any]) -> dict[str, Tensor]:
         """Padded tensors for the model's `AutoModel` or ONNX export, with `entity_ids` if it fuses entities.
 
-        A fine-tuned model takes what `predict` does, and gives a row for each window.
+        A fine-tuned model takes the same items as `predict`, and gives a row for each window.
         """
         if not len(items):
             raise InputError("There is no text to make inputs of.")
         if self.is_tuned:
             groups = self.task.row_groups(self.task.parse(as_texts(items), labelled=False), labelled=False)
-            own = [row.tokens for _, rows in groups for row in rows]
+            arrays = [row.tokens for _, rows in groups for row in rows]
         else:
-            own = [self.featurizer.row(text.tokens) for text in self.featurizer.read(as_texts(items))]
-        rows = list(map(torch.from_numpy, own))
+            arrays = [self.featurizer.row(text.tokens) for text in self.featurizer.read(as_texts(items))]
+        rows = list(map(torch.from_numpy, arrays))
         shape = self.network.shape
         if max(map(len, rows)) > shape.max_position_embeddings and not shape.relative_reach:
             raise InputError(
@@ -194,43 +210,61 @@ class Model:
             "attention_mask": filled.long(),
             "token_type_ids": padded[..., SEGMENT].where(filled, 0),
         }
-        return tensors | ({"entity_ids": padded[..., ENTITY]} if self.network.entities else {})
+        if self.network.entities:
+            tensors["entity_ids"] = padded[..., ENTITY]
+        return tensors
 
     def _encode(self, texts: Iterable[str]) -> Iterator[Encoded]:
         vocabulary = self.featurizer.tokenizer.vocabulary
-        for some in groups_of(as_texts(texts), lambda text: len(str(text))):
-            read = self.featurizer.read(some)
-            for text, (states, entities) in zip(read, self._states(read), strict=True):
-                tokens = [vocabulary[token] for token in text.tokens[:, ID]]
+        for group in groups_of(as_texts(texts), lambda text: len(str(text))):
+            tokenized = self.featurizer.read(group)
+            for text, states in zip(tokenized, self._states(tokenized), strict=True):
                 yield Encoded(
-                    tokens, text.offsets, states.cpu().numpy(), text.mentions, entities.cpu().numpy()
+                    tokens=[vocabulary[token] for token in text.tokens[:, ID]],
+                    offsets=text.offsets,
+                    states=states.tokens.cpu().numpy(),
+                    mentions=text.mentions,
+                    entity_states=states.entities.cpu().numpy(),
                 )
 
     @torch.no_grad()
-    def _states(self, texts: Sequence[TokenizedText]) -> list[tuple[Tensor, Tensor]]:
-        """Each text's token states and entity states."""
-        windows = [[text.tokens[window] for window in text.windows(self.room)] for text in texts]
-        all_windows = list(chain.from_iterable(windows))
-        rows = [self.featurizer.row(tokens) for tokens in all_windows]
-        first = self.featurizer.template.text_start()
-        width = fusion.width if (fusion := self.network.shape.fusion) else 0
-        results: dict[int, tuple[Tensor, Tensor]] = {}
-        for chosen in by_length(rows, self.hardware.inference_tokens):
-            feed = self.featurizer.feed([rows[index] for index in chosen])
-            with self.hardware.autocast():
-                tokens, slots = self.network(feed)
-            entities = tokens.new_zeros(len(tokens), width, dtype=torch.float32)
-            if slots:
-                entities[slots.positions] = slots.states.float()
-            sizes = feed.lengths.tolist()
-            for index, states, linked in zip(
-                chosen, tokens.float().split(sizes), entities.split(sizes), strict=True
-            ):
-                text_states = states[first : first + len(all_windows[index])]
-                results[index] = text_states, linked[np.flatnonzero(rows[index][:, ENTITY] != NO_ENTITY)]
-        ordered = (results[index] for index in range(len(rows)))
-        parts = (zip(*islice(ordered, len(own)), strict=True) for own in windows)
-        return [(torch.cat(tokens), torch.cat(entities)) for tokens, entities in parts]
+    def _states(self, texts: Sequence[TokenizedText]) -> list[_TextStates]:
+        """Each text's states. The texts are cut into windows, and the windows' states are joined again."""
+        windows_by_text = [[text.tokens[window] for window in text.windows(self.room)] for text in texts]
+        windows = list(chain.from_iterable(windows_by_text))
+        window_states: dict[int, _TextStates] = {}
+        rows = [self.featurizer.row(window) for window in windows]
+        for indexes in by_length(rows, self.hardware.inference_tokens):
+            batch_states = self._batch_states([rows[i] for i in indexes], [len(windows[i]) for i in indexes])
+            window_states.update(zip(indexes, batch_states, strict=True))
+
+        text_states = []
+        for first, end in pairwise(accumulate(map(len, windows_by_text), initial=0)):
+            tokens = torch.cat([window_states[index].tokens for index in range(first, end)])
+            entities = torch.cat([window_states[index].entities for index in range(first, end)])
+            text_states.append(_TextStates(tokens, entities))
+        return text_states
+
+    def _batch_states(self, rows: Sequence[Tokens], text_lengths: Sequence[int]) -> list[_TextStates]:
+        """Run the network on one batch. Returns each row's states, without those of the special tokens."""
+        feed = self.featurizer.feed(rows)
+        with self.hardware.autocast():
+            tokens, slots = self.network(feed)
+        # Each entity state is put at its token's position, so that both streams split into rows alike.
+        fusion = self.network.shape.fusion
+        entities = tokens.new_zeros(len(tokens), fusion.width if fusion else 0, dtype=torch.float32)
+        if slots:
+            entities[slots.positions] = slots.states.float()
+        tokens_by_row = tokens.float().split(feed.lengths.tolist())
+        entities_by_row = entities.split(feed.lengths.tolist())
+
+        text_start = self.featurizer.template.text_start()
+        states = []
+        for index, row in enumerate(rows):
+            text_tokens = tokens_by_row[index][text_start : text_start + text_lengths[index]]
+            mention_starts = np.flatnonzero(row[:, ENTITY] != NO_ENTITY)
+            states.append(_TextStates(text_tokens, entities_by_row[index][mention_starts]))
+        return states
 
     def require(self, part: str, name: str) -> None:
         if part in self.untrained or getattr(self.network, part) is None:
@@ -238,10 +272,11 @@ class Model:
 
 
 def as_texts(texts: Any) -> Any:
-    """One text is a list of one, and not a list of characters."""
+    """Wrap a single string in a list, so that it is not read as a sequence of characters."""
     return [texts] if isinstance(texts, str) else texts
 
 
-def _best(logits: Tensor, answers: Sequence[str], count: int) -> list[Guess]:
-    chances, rows = logits.float().softmax(-1).topk(min(count, len(logits)))
-    return [Guess(answers[row], chance) for row, chance in zip(rows.tolist(), chances.tolist(), strict=True)]
+def _top_guesses(logits: Tensor, answers: Sequence[str], count: int) -> list[Guess]:
+    probabilities, indexes = logits.float().softmax(-1).topk(min(count, len(logits)))
+    pairs = zip(indexes.tolist(), probabilities.tolist(), strict=True)
+    return [Guess(answers[index], probability) for index, probability in pairs]

@@ -17,7 +17,7 @@ FILE_OPTIONS = ("encoding", "header", "delimiter", "columns", "offsets")
 def predict(model: PathLike, file: PathLike, **options: Any) -> Iterator[Prediction]:
     """A prediction for each row, with the `row`'s number from 1, and its `id` if the file has one.
 
-    `options` are `FILE_OPTIONS`, and those of `load`.
+    `options` may hold the `FILE_OPTIONS` and the options of `load`.
     """
     loaded, examples = _open(model, file, options, labelled=False)
     pairs = zip(loaded.predict_examples(examples), examples, strict=True)
@@ -42,6 +42,6 @@ def evaluate(
 def _open(
     model: PathLike, file: PathLike, options: dict[str, Any], labelled: bool
 ) -> tuple[Model, list[Example]]:
-    reading = FileOptions(**given({key: options.pop(key, None) for key in FILE_OPTIONS}))
+    file_options = FileOptions(**given({key: options.pop(key, None) for key in FILE_OPTIONS}))
     loaded = load(model, **options)
-    return loaded, loaded.task.read(Path(file), reading, labelled)
+    return loaded, loaded.task.read(Path(file), file_options, labelled)

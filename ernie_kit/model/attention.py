@@ -18,10 +18,11 @@ Attention = Callable[[Tensor, float], Tensor]
 """From queries, keys and values [tokens, 3, heads, size] and a dropout rate, to [tokens, heads, size]."""
 
 _GROUP_AREA = 512 * 512
-"""Sequences of one length share a CPU call up to this many scores a head, so that those stay in the cache."""
+"""On a CPU, sequences of equal length share one call, up to this many attention scores for each head.
+The limit keeps the scores in the cache."""
 
 _SHORT = 32
-"""Sequences up to this long cost a CPU less in padding than in a call for each length."""
+"""On a CPU, padding sequences up to this length costs less than making one call for each length."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Grid:
     """Attention on sequences that are padded to [sequences, longest] for this one operation."""
 
     filled: Tensor
+    """[sequences, longest]: whether a cell holds a token, and not padding."""
     cells: Tensor
     """Where each token lies in the flattened grid."""
     reach: int = 0
@@ -64,7 +66,10 @@ class PackedAttention:
     def __init__(
         self, lengths: Sequence[int], device: torch.device, reach: int = 0, ranks: Tensor | None = None
     ) -> None:
-        """With `ranks` [tokens], a token sees only those whose rank is at most its own: UniLM's mask."""
+        """`reach` is the distance at which relative positions are clipped, or 0 if there are none.
+
+        `ranks` [tokens] gives UniLM's mask: a token sees only the tokens whose rank is at most its own.
+        """
         self.lengths = lengths
         self.device = device
         self.reach = reach
@@ -95,23 +100,26 @@ class PackedAttention:
 
     @cached_property
     def groups(self) -> list[tuple[int, int]]:
-        """Neighbours of equal length, as `(count, length)`."""
+        """Groups of consecutive sequences that have the same length, each as `(count, length)`."""
         groups = []
         for length, equal in groupby(self.lengths):
             count = len(list(equal))
-            most = max(1, _GROUP_AREA // length**2)
-            groups += [(min(most, count - done), length) for done in range(0, count, most)]
+            max_count = max(1, _GROUP_AREA // length**2)
+            groups += [(min(max_count, count - done), length) for done in range(0, count, max_count)]
         return groups
 
     @cached_property
     def grids(self) -> list[Grid]:
         runs = padding_groups(self.lengths)
         ranks = [None] * len(runs) if self.ranks is None else self.ranks.split([sum(run) for run in runs])
-        return [Grid.of(run, self.device, self.reach, own) for run, own in zip(runs, ranks, strict=True)]
+        return [
+            Grid.of(run, self.device, self.reach, run_ranks)
+            for run, run_ranks in zip(runs, ranks, strict=True)
+        ]
 
 
 def padding_groups(lengths: Sequence[int]) -> list[list[int]]:
-    """The lengths in runs that can be padded together, and be at most half empty."""
+    """Split the lengths into consecutive runs. When a run is padded, at most half of its cells are empty."""
     runs: list[list[int]] = []
     longest = tokens = 0
     for length in lengths:

@@ -11,9 +11,10 @@ from kg.errors import InputError
 VERSION = 1
 FILES = ("config.json", "ernie_config.json", "bert_config.json")
 OWN_TYPE = "ernie-kit"
-"""The model type of what `transformers` has no class for."""
+"""The model type of a model that `transformers` has no class for."""
 NOTICE = "this is no plain BERT: install ernie-kit from a clone, import ernie_kit, and use AutoModel"
-"""It stands as the activation, so that a stock class fails with it, and does not drop what it lacks."""
+"""The config gives this text as its activation. A stock `transformers` class therefore fails and shows the
+text, instead of loading the model without the weights that it does not know."""
 
 RELEASED_WIDTH = 100
 RELEASED_HEADS = 4
@@ -69,7 +70,7 @@ def _read_fusion(config: dict[str, Any]) -> Fusion | None:
 
 
 def write_shape(shape: Shape, head: str = "ForMaskedLM", stock: bool = True) -> dict[str, Any]:
-    """The config of a model with that `transformers` head. `stock` says whether the head is theirs."""
+    """The config of a model with that `transformers` head. `stock` says whether `transformers` can run it."""
     family = FAMILIES[shape.model_type]
     config = {key: value for key, value in asdict(shape).items() if key not in family.unused_fields}
     config |= {"dtype": "float32", "ernie_kit_version": VERSION}

@@ -14,15 +14,21 @@ _BY_TOKEN = ("encoder.embeddings.tokens.weight", "token_head.decoder.weight", "t
 
 @torch.no_grad()
 def with_vocabulary(network: Network, old: Tokenizer, vocabulary: Sequence[str]) -> Network:
-    """A token that `old` has keeps its embedding and output bias. Any other takes the mean of its pieces'."""
-    known = {token: index for index, token in enumerate(old.vocabulary)}
-    spelt = old.characters().encode(*vocabulary)
-    pieces = [
-        [known[token]] if token in known else spelt.ids[first:end].tolist() or [old.unknown_id]
-        for token, first, end in zip(vocabulary, spelt.text_bounds, spelt.text_bounds[1:], strict=False)
-    ]
-    rows = torch.tensor([piece for own in pieces for piece in own])
-    starts = torch.tensor([0, *map(len, pieces[:-1])]).cumsum(0)
+    """A copy of the network for another vocabulary.
+
+    A token that the `old` tokenizer has keeps its embedding and its output bias. A new token gets the mean
+    over the pieces into which `old` splits it.
+    """
+    old_ids = {token: index for index, token in enumerate(old.vocabulary)}
+    encoding = old.characters().encode(*vocabulary)
+    pieces_by_token = []
+    for token, first, end in zip(vocabulary, encoding.text_bounds, encoding.text_bounds[1:], strict=False):
+        if token in old_ids:
+            pieces_by_token.append([old_ids[token]])
+        else:
+            pieces_by_token.append(encoding.ids[first:end].tolist() or [old.unknown_id])
+    rows = torch.tensor([piece for pieces in pieces_by_token for piece in pieces])
+    starts = torch.tensor([0, *map(len, pieces_by_token[:-1])]).cumsum(0)
     weights = network.state_dict()
     for name in weights.keys() & _BY_TOKEN:
         table = weights[name].view(len(weights[name]), -1)

@@ -18,9 +18,10 @@ def dense_attention(
 ) -> Tensor:
     """`softmax(QKᵀ/√d) V` on [sequences, heads, tokens, size], over the `visible` keys.
 
-    With a `reach`, key j seen from query i gains `R[p]`, and so does its value, where
-    `p = clip(j - i, ±reach) + reach`. `distances` stands in for `j - i`. R has 2·reach + 1 rows, so the
-    queries are multiplied by it once, and the weights summed by p: no [tokens, tokens, size] table is made.
+    A `reach` turns on relative positions. When query i attends to key j, the row `R[p]` of a sinusoid table
+    is added to both the key and its value, where `p = clip(j - i, ±reach) + reach`. If `distances` is given,
+    it replaces `j - i`. R has only 2·reach + 1 rows, so the queries are multiplied by R once, and the weights
+    are summed by p. That avoids a [tokens, tokens, size] table.
     """
     on_cpu = query.device.type == "cpu"
     if not reach and not (rate and on_cpu):
@@ -29,13 +30,14 @@ def dense_attention(
     scores = query @ key.mT
     if reach:
         if distances is None:
-            places = torch.arange(key.shape[-2], device=key.device)
-            distances = places - places[:, None]
+            positions = torch.arange(key.shape[-2], device=key.device)
+            distances = positions - positions[:, None]
         table = sinusoids(2 * reach + 1, query.shape[-1], query.device).to(scores.dtype)
         rows = (distances.clamp(-reach, reach) + reach).expand_as(scores)
-        # The two end rows collect hundreds of terms, here and in the gradient: too many for bf16.
-        precise = torch.promote_types(scores.dtype, torch.float32)
-        scores = scores + (query @ table.T).to(precise).gather(-1, rows)
+        # The first and last rows of R each sum hundreds of terms, here and in the gradient. That is too
+        # many for the precision of bf16.
+        sum_dtype = torch.promote_types(scores.dtype, torch.float32)
+        scores = scores + (query @ table.T).to(sum_dtype).gather(-1, rows)
     if visible is not None:
         scores = scores.masked_fill(~visible, torch.finfo(scores.dtype).min)
     weights = scores.softmax(-1)
@@ -43,11 +45,14 @@ def dense_attention(
         dropped: Tensor = DroppedProduct.apply(weights, keep_mask(weights, rate), value)
         return dropped / (1 - rate)
     if rate:
-        weights = weights * (keep_mask(weights, rate) if on_cpu else torch.rand_like(weights) >= rate)
+        keep = keep_mask(weights, rate) if on_cpu else torch.rand_like(weights) >= rate
+        weights = weights * keep
     context: Tensor = weights.to(value.dtype) @ value
     if reach:
-        sums = weights.new_zeros(*weights.shape[:-1], len(table)).scatter_add(-1, rows, weights)
-        context = context + sums.to(table.dtype) @ table
+        weights_by_distance = weights.new_zeros(*weights.shape[:-1], len(table)).scatter_add(
+            -1, rows, weights
+        )
+        context = context + weights_by_distance.to(table.dtype) @ table
     return context / (1 - rate)
 
 

@@ -31,18 +31,19 @@ class DroppedProduct(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor]:
         weights, keep, values = ctx.saved_tensors
         keep = keep.to(weights.dtype)
-        for_weights = (gradient @ values.mT).to(weights.dtype).mul_(keep)
-        for_values = keep.mul_(weights).to(values.dtype).mT @ gradient
-        return for_weights, None, for_values
+        weights_gradient = (gradient @ values.mT).to(weights.dtype).mul_(keep)
+        values_gradient = keep.mul_(weights).to(values.dtype).mT @ gradient
+        return weights_gradient, None, values_gradient
 
 
 def keep_mask(like: Tensor, rate: float) -> Tensor:
-    """Bytes that are 0 with chance `rate` and 1 elsewhere, on the CPU, determined by torch's seed.
+    """A CPU mask of bytes, each 0 with probability `rate` and otherwise 1. torch's seed determines it.
 
     torch draws a CPU mask one number at a time, which can take longer than the matrix products around it.
     Here one 64-bit draw serves four elements.
     """
     generator = np.random.SFC64(int(torch.randint(2**62, ())))
-    draws = generator.random_raw(-(-like.numel() // 4)).view(np.uint16)[: like.numel()]
+    draw_count = (like.numel() + 3) // 4
+    draws = generator.random_raw(draw_count).view(np.uint16)[: like.numel()]
     keep = draws >= round(rate * 2**16)
     return torch.from_numpy(keep.view(np.uint8)).view(like.shape)

@@ -22,7 +22,10 @@ class States(NamedTuple):
 
 
 class Embeddings(nn.Module):
-    """`LayerNorm(token + segment + position + task)`. NEZHA has no position, and only ERNIE 2.0 a task."""
+    """`LayerNorm(token + segment + position + task)`.
+
+    NEZHA has no position embedding. Only ERNIE 2.0 has a task embedding.
+    """
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -57,37 +60,41 @@ class Encoder(nn.Module):
         """Whether training keeps only each layer's input, and computes the rest again for the gradients."""
 
     def forward(self, feed: Feed, wanted: Tensor | None = None, attention: Attention | None = None) -> States:
-        """The last states. With `wanted`, only those tokens', which saves most of the last layer's work."""
+        """The last layer's states, as [tokens, width].
+
+        `wanted` lists the positions whose states to return. Giving it saves most of the last layer's work.
+        """
         device = self.embeddings.norm.weight.device
         fusion = self.shape.fusion
         slots = Slots.of(feed, fusion, self.entity_table, device) if fusion and self.entity_table else None
-        ids, segments, positions = (
-            to_device(part, device) for part in (feed.ids, feed.segments, feed.positions)
-        )
-        ranks = segments.cumsum(0) if feed.causal else None
-        attention = attention or PackedAttention(
-            feed.lengths.tolist(), device, self.shape.relative_reach, ranks
-        )
-        return self.transform(self.embeddings(ids, segments, positions, feed.task), attention, slots, wanted)
+        ids = to_device(feed.ids, device)
+        segments = to_device(feed.segments, device)
+        positions = to_device(feed.positions, device)
+        if attention is None:
+            ranks = segments.cumsum(0) if feed.causal else None
+            attention = PackedAttention(feed.lengths.tolist(), device, self.shape.relative_reach, ranks)
+        embedded = self.embeddings(ids, segments, positions, feed.task)
+        return self.transform(embedded, attention, slots, wanted)
 
     def transform(
         self, states: Tensor, attention: Attention, slots: Slots | None = None, wanted: Tensor | None = None
     ) -> States:
-        """From the embeddings, [tokens, width], through every layer."""
+        """Pass the embeddings, [tokens, width], through every layer."""
         rates = self.dropouts if self.training else Dropouts()
         if torch.is_autocast_enabled(states.device.type):
             states = states.to(torch.get_autocast_dtype(states.device.type))
         states = dropout(states, rates.hidden)
         for layer in self.layers:
-            arguments = layer, states, attention, slots, rates, wanted if layer is self.layers[-1] else None
-            again = self.recomputes and self.training
-            states, slots = (
-                checkpoint(_apply, *arguments, use_reentrant=False) if again else _apply(*arguments)
-            )
+            layer_wanted = wanted if layer is self.layers[-1] else None
+            arguments = layer, states, attention, slots, rates, layer_wanted
+            if self.recomputes and self.training:
+                states, slots = checkpoint(_run_layer, *arguments, use_reentrant=False)
+            else:
+                states, slots = _run_layer(*arguments)
         return States(states, slots)
 
 
-def _apply(
+def _run_layer(
     layer: nn.Module,
     states: Tensor,
     attention: Attention,
@@ -95,6 +102,11 @@ def _apply(
     rates: Dropouts,
     wanted: Tensor | None,
 ) -> States:
+    """One layer's output for the `wanted` tokens, or for all tokens.
+
+    Every token takes the plain path. In an aggregator, the tokens that have an entity slot are also fused
+    with their entities, and these fused states replace the plain ones.
+    """
     assert isinstance(layer, Layer)
     states, context = layer.attention.attend(states, attention, rates.attention)
     fused = None
@@ -104,10 +116,15 @@ def _apply(
         states = states.index_select(0, wanted)
         context = context.index_select(0, wanted)
     states = layer.after_attention(states, context, rates.hidden)
-    if not slots or fused is None:
-        return States(states, slots)
+    if slots and fused is not None:
+        states = _insert_fused(states, fused, slots.positions, wanted)
+    return States(states, slots)
+
+
+def _insert_fused(states: Tensor, fused: Tensor, slot_positions: Tensor, wanted: Tensor | None) -> Tensor:
+    """Replace the state of each token that has a slot. With `wanted`, `states` holds only those tokens."""
     if wanted is None:
-        return States(states.index_copy(0, slots.positions, fused), slots)
-    nearest = torch.searchsorted(slots.positions, wanted).clamp(max=len(fused) - 1)
-    is_slot = slots.positions[nearest] == wanted
-    return States(torch.where(is_slot[:, None], fused.index_select(0, nearest), states), slots)
+        return states.index_copy(0, slot_positions, fused)
+    nearest_slot = torch.searchsorted(slot_positions, wanted).clamp(max=len(fused) - 1)
+    has_slot = slot_positions[nearest_slot] == wanted
+    return torch.where(has_slot[:, None], fused.index_select(0, nearest_slot), states)

@@ -16,12 +16,12 @@ from kg.errors import InputError
 from kg.manifest import reading
 from masking.spans import Ints
 
-_CHUNK = 65_536
+_CHUNK_ROWS = 65_536
 
 
 @dataclass(frozen=True)
 class Entities:
-    """Those with `frozen` vectors, and after them those whose vectors are `learned` with the model."""
+    """A model's entities. First come those with `frozen` vectors, then those whose vectors are `learned`."""
 
     frozen: Vectors
     """Its `origin` may have a `centre` and a `scale`, which are applied to each vector as it is read."""
@@ -33,8 +33,10 @@ class Entities:
 
     @classmethod
     def standardised(cls, vectors: Vectors) -> "Entities":
-        """Centred, and scaled by one number to unit variance, which keeps their geometry."""
-        chunks = [vectors.table[start : start + _CHUNK] for start in range(0, len(vectors.table), _CHUNK)]
+        """Centre the vectors and scale them to unit variance. One scale for all keeps their geometry."""
+        chunks = [
+            vectors.table[start : start + _CHUNK_ROWS] for start in range(0, len(vectors.table), _CHUNK_ROWS)
+        ]
         centre = sum(chunk.sum(0, dtype=np.float64) for chunk in chunks) / len(vectors.table)
         variance = sum(np.square(chunk - centre).sum() for chunk in chunks) / vectors.table.size
         if not 0 < variance < np.inf:
@@ -67,7 +69,11 @@ class Entities:
 
 
 class EntityTable(nn.Module):
-    """Frozen vectors stay mapped on the host: they are in no checkpoint, and a step copies only its own."""
+    """Looks up entity vectors.
+
+    The frozen vectors stay memory-mapped on the host, and are not part of any checkpoint. A step copies to
+    the device only the vectors that it reads.
+    """
 
     def __init__(self, entities: Entities) -> None:
         super().__init__()
@@ -77,7 +83,7 @@ class EntityTable(nn.Module):
         self._scale = np.float32(entities.frozen.origin.get("scale", 1))
 
     def forward(self, rows: Ints) -> Tensor:
-        """[rows, width]. `NO_ENTITY` gives zeros."""
+        """The vectors of those rows, as [rows, width]. The row `NO_ENTITY` gives zeros."""
         frozen = self.entities.frozen.table
         device = self.learned.device
         stored = (rows != NO_ENTITY) & (rows < len(frozen))
@@ -87,7 +93,8 @@ class EntityTable(nn.Module):
         vectors = to_device(values, device).to(self.learned.dtype)
         if not len(learned):
             return vectors
-        # Kept as small as other weights, so that one learning rate suits both, and read at unit scale.
-        own = self.learned.index_select(0, to_device(rows[learned] - len(frozen), device))
-        own = functional.rms_norm(own, own.shape[1:], eps=1e-12)
-        return vectors.index_copy(0, to_device(learned, device), own)
+        # Learned vectors are stored as small as the other weights, so that one learning rate suits both.
+        # They are scaled to unit size when they are read.
+        learned_vectors = self.learned.index_select(0, to_device(rows[learned] - len(frozen), device))
+        learned_vectors = functional.rms_norm(learned_vectors, learned_vectors.shape[1:], eps=1e-12)
+        return vectors.index_copy(0, to_device(learned, device), learned_vectors)

@@ -1,4 +1,4 @@
-"""The steps of a layer that have a kernel, each with its plain form."""
+"""The operations that have a Triton kernel. Each falls back to plain torch when the kernels are off."""
 
 from collections.abc import Callable
 
@@ -25,11 +25,11 @@ def intermediate_with_residual(
     if kernels.can_run(states) and activation is functional.gelu:
         from ernie_kit.model.kernels.gelu import BiasedGelu
 
-        wide, states = linear_with_residual(states, weight, None)
-        hidden: Tensor = BiasedGelu.apply(wide, bias)
+        pre_activation, states = linear_with_residual(states, weight, None)
+        hidden: Tensor = BiasedGelu.apply(pre_activation, bias)
         return hidden, states
-    wide, states = linear_with_residual(states, weight, bias)
-    return activation(wide), states
+    pre_activation, states = linear_with_residual(states, weight, bias)
+    return activation(pre_activation), states
 
 
 def add_and_norm(
@@ -39,17 +39,19 @@ def add_and_norm(
     if kernels.can_run(states):
         from ernie_kit.model.kernels.norm import AddAndNorm
 
-        bare = functional.linear(inputs, linear.weight)
-        normed: Tensor = AddAndNorm.apply(states, bare, linear.bias, norm.weight, norm.bias, norm.eps, rate)
+        without_bias = functional.linear(inputs, linear.weight)
+        normed: Tensor = AddAndNorm.apply(
+            states, without_bias, linear.bias, norm.weight, norm.bias, norm.eps, rate
+        )
         return normed
-    change: Tensor = linear(inputs)
-    precise: Tensor = norm(states + dropout(change, rate))
-    # Autocast's LayerNorm gives float32 on CUDA. Casting back halves the residual stream's traffic.
-    return precise.to(change.dtype)
+    projected: Tensor = linear(inputs)
+    output: Tensor = norm(states + dropout(projected, rate))
+    # Autocast's LayerNorm gives float32 on CUDA. Casting back halves the residual stream's memory traffic.
+    return output.to(projected.dtype)
 
 
 def summed_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    """Over a vocabulary. Nothing else may use the `logits`."""
+    """The summed cross-entropy over a vocabulary. The kernel overwrites `logits`, so do not reuse them."""
     if kernels.can_run(logits):
         from ernie_kit.model.kernels.entropy import SummedCrossEntropy
 

@@ -23,12 +23,12 @@ from kg.linking.contract import Linker, Mention
 from masking.spans import Flags, Ints, Spans, as_spans, positions
 
 Tokens = Ints
-"""[tokens, 4]: each token's id, entity, word bits and segment, as in `Feed`. They are sliced as one array."""
+"""[tokens, 4]: each token's id, entity, word bits and segment, as in `Feed`. One array slices all four."""
 
 ID, ENTITY, WORDS, SEGMENT = range(4)
 ALL_WORDS = -1
 Links = Sequence[Mention] | None
-"""A text's links as its file gives them, or None to have it linked."""
+"""A text's links as its file gives them. None means that the linker should find them."""
 
 
 def plain_tokens(ids: Ints | Sequence[int]) -> Tokens:
@@ -44,31 +44,34 @@ class TokenizedText:
     tokens: Tokens
     offsets: Spans
     breaks: Flags
-    """Whether a span may open at a token: not inside a word of a spaced script."""
+    """Whether a span may start at each token. It may not start inside a word of a script that has spaces."""
     cuts: Flags
-    """Whether a window may open at a token: at a word, and not inside a mention."""
+    """Whether a window may start at each token. It must start at a word, and not inside a mention."""
     mentions: list[Mention]
-    """Those whose entity the model has a vector for, in order."""
+    """The mentions whose entity the model has a vector for, in the order of the text."""
 
     def __len__(self) -> int:
         return len(self.tokens)
 
     def token_span(self, start: int, end: int) -> tuple[int, int]:
-        """The tokens that hold any of those characters."""
-        return int(self.offsets[:, 1].searchsorted(start, "right")), int(self.offsets[:, 0].searchsorted(end))
+        """The half-open range of tokens that hold any of the characters `[start, end)`."""
+        first_token = int(self.offsets[:, 1].searchsorted(start, "right"))
+        end_token = int(self.offsets[:, 0].searchsorted(end))
+        return first_token, end_token
 
     def cut_before(self, end: int, start: int = 0) -> int:
-        """The last place up to `end` that splits no word or mention, if one is after `start`."""
+        """The last position in `(start, end]` that splits no word or mention, or `end` if there is none."""
         if end >= len(self):
             return len(self)
         safe = np.flatnonzero(self.cuts[start + 1 : end + 1])
         return start + 1 + int(safe[-1]) if len(safe) else end
 
     def windows(self, room: int, overlap: int = 0) -> list[slice]:
-        """Slices of at most `room` tokens that cover the text, each about `overlap` into the one before."""
+        """Slices of at most `room` tokens that cover the text. Neighbours share about `overlap` tokens."""
         windows = [slice(0, self.cut_before(room))]
         while (end := windows[-1].stop) < len(self):
             start = self.cut_before(max(end - overlap, 0), windows[-1].start)
+            # Give up the overlap if the window would start at a bad position, or would cover nothing new.
             if (
                 start <= windows[-1].start
                 or not self.cuts[start]
@@ -101,9 +104,9 @@ class Featurizer:
         links: Sequence[Links] | None = None,
         marked: Sequence[Sequence[Span]] = (),
     ) -> list[TokenizedText]:
-        """No word token runs over the edge of a `marked` span."""
-        if others := [text for text in texts if not isinstance(text, str)]:
-            raise InputError(f"A text must be a string, not {type(others[0]).__name__}.")
+        """Tokenize and link the texts. No word token crosses the edge of a `marked` span."""
+        if non_strings := [text for text in texts if not isinstance(text, str)]:
+            raise InputError(f"A text must be a string, not {type(non_strings[0]).__name__}.")
         edges = [
             text_start + edge
             for text_start, spans in zip(text_starts(texts).tolist(), marked, strict=False)
@@ -137,6 +140,7 @@ class Featurizer:
         return row
 
     def feed(self, rows: Sequence[Tokens], causal: bool = False) -> Feed:
+        """The encoder's input for these rows, laid end to end."""
         ids, entities, words, segments = np.ascontiguousarray(np.concatenate(rows).T)
         lengths = np.array([len(row) for row in rows])
         return Feed(ids, segments, lengths, entities, words=words, causal=causal)
@@ -145,15 +149,17 @@ class Featurizer:
         self, encoding: Encoding, links: Sequence[Links], tokens: Tokens, cuts: Flags
     ) -> list[list[Mention]]:
         """Put each entity on its mention's first token, and return the mentions of each text."""
-        used: list[list[Mention]] = [[] for _ in links]
+        kept_mentions: list[list[Mention]] = [[] for _ in links]
         if not self._entities or not self._linker:
-            return used
+            return kept_mentions
         unlinked = [text for text, given in zip(encoding.texts, links, strict=True) if given is None]
         found = iter(self._linker.link(unlinked))
         by_text = [next(found) if given is None else given for given in links]
         mentions = list(chain.from_iterable(by_text))
-        text_of = np.repeat(np.arange(len(links)), [len(listed) for listed in by_text])
-        characters = as_spans([mention[:2] for mention in mentions]) + encoding.text_starts[text_of, None]
+        text_indexes = np.repeat(np.arange(len(links)), [len(listed) for listed in by_text])
+        characters = (
+            as_spans([mention[:2] for mention in mentions]) + encoding.text_starts[text_indexes, None]
+        )
         table_rows = self._entities.rows([mention.entity for mention in mentions])
         characters[table_rows == NO_ENTITY] = 0  # An entity with no vector must not displace another.
         spans, is_kept = align_mentions(encoding, characters)
@@ -161,14 +167,14 @@ class Featurizer:
         tokens[spans[kept, 0], ENTITY] = table_rows[kept]
         cuts[positions(spans[kept] + np.array([1, 0]))] = False
         for index in kept[np.argsort(spans[kept, 0])]:
-            used[text_of[index]].append(mentions[index])
-        return used
+            kept_mentions[text_indexes[index]].append(mentions[index])
+        return kept_mentions
 
 
 def load_featurizer(
     base: Base, trusted: Sequence[str] = (), segmenters: Sequence[str] = (), as_characters: bool = False
 ) -> Featurizer:
-    """With the model's tokenizer, linker and entities. `as_characters` turns off word tokens."""
+    """A featurizer with the model's tokenizer, linker and entities. `as_characters` turns off word tokens."""
     tokenizer = Tokenizer.from_pretrained(base.name)
     linker = load_linker(base.linker_folder, *trusted) if base.linker_folder else None
     return Featurizer(
@@ -189,5 +195,6 @@ def by_length(rows: Sequence[Tokens], tokens: int) -> list[list[int]]:
     """The rows' indexes, longest first, in batches of about that many tokens."""
     sizes = np.array([len(row) for row in rows], dtype=np.int64)
     order = np.argsort(-sizes, kind="stable")
-    batch = (np.cumsum(sizes[order]) - 1) // tokens
-    return [part.tolist() for part in np.split(order, np.flatnonzero(np.diff(batch)) + 1) if len(part)]
+    batch_numbers = (np.cumsum(sizes[order]) - 1) // tokens
+    batch_starts = np.flatnonzero(np.diff(batch_numbers)) + 1
+    return [batch.tolist() for batch in np.split(order, batch_starts) if len(batch)]

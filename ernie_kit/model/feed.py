@@ -19,12 +19,12 @@ class Feed:
     ids: Ints
     segments: Ints
     lengths: Ints
-    """Each row's tokens."""
+    """The number of tokens in each row."""
     entities: Ints | None = None
-    """On a mention's first token, its entity's row in the model's table. Elsewhere `NO_ENTITY`."""
+    """A mention's first token has its entity's row in the model's table. Other tokens have `NO_ENTITY`."""
     task: int = 0
     words: Ints | None = None
-    """For word-aligned attention: bit s is set where segmenter s opens a word."""
+    """For word-aligned attention: a token's bit s is set if segmenter s starts a word at that token."""
     causal: bool = False
     """Whether each row's second segment is read left to right, and hidden from its first."""
 
@@ -37,7 +37,7 @@ class Feed:
 
     @property
     def positions(self) -> Ints:
-        """Each token's place in its row."""
+        """Each token's position in its row."""
         return np.arange(len(self)) - np.repeat(self.starts, self.lengths)
 
     def rows(self, first: int, end: int) -> "Feed":
@@ -54,7 +54,7 @@ class Feed:
 
 
 def to_device(array: ArrayLike, device: torch.device) -> Tensor:
-    """A copy that does not make the host wait for the GPU."""
+    """Copy the array to the device, without making the host wait for the GPU."""
     tensor = torch.as_tensor(array)
     if device.type == "mps" and tensor.dtype == torch.float64:  # Apple's GPUs have no float64.
         tensor = tensor.float()

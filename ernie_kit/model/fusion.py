@@ -21,20 +21,20 @@ class Slots:
 
     states: Tensor
     positions: Tensor
-    """Each slot's token."""
+    """The position of each slot's token in the token stream."""
     attention: Attention
 
     @classmethod
     def of(cls, feed: Feed, fusion: Fusion, table: EntityTable, device: torch.device) -> "Slots | None":
         entities = np.full(len(feed), NO_ENTITY) if feed.entities is None else feed.entities
-        filled = entities != NO_ENTITY
-        filled[feed.starts] |= fusion.has_row_slot
-        if not filled.any():
+        has_slot = entities != NO_ENTITY
+        has_slot[feed.starts] |= fusion.has_row_slot
+        if not has_slot.any():
             return None
-        counts = np.add.reduceat(filled, feed.starts, dtype=np.int64)
+        counts = np.add.reduceat(has_slot, feed.starts, dtype=np.int64)
         return cls(
-            table(entities[filled]),
-            to_device(np.flatnonzero(filled), device),
+            table(entities[has_slot]),
+            to_device(np.flatnonzero(has_slot), device),
             PackedAttention(counts[counts > 0].tolist(), device),
         )
 
@@ -45,7 +45,8 @@ class Aggregator(Layer):
         h = GELU(W1 a + b1 + U1 c + u1),   x' = LN(a + W2 h + b2),   e' = LN(c + U2 h + u2)
 
     `after_attention` computes this for a token with no entity, which still gets `u1`. `fuse` computes it
-    again for the few tokens that have an entity, so the wide activations of the others are never touched.
+    again for the few tokens that have an entity, so the feed-forward activations of the other tokens are
+    never touched.
     """
 
     def __init__(self, shape: Shape, fusion: Fusion, attends: bool = True) -> None:
@@ -61,13 +62,16 @@ class Aggregator(Layer):
         return self.up.bias + self.entity_up.bias
 
     def fuse(self, states: Tensor, context: Tensor, slots: Slots, rates: Dropouts) -> tuple[Tensor, Slots]:
-        """The outputs of the slots' tokens, and the next entity stream."""
+        """The layer's output for the tokens that have a slot, and the next entity stream."""
         entities = slots.states.to(states.dtype)
         if self.entity_attention:
-            entities, seen = self.entity_attention.attend(entities, slots.attention, rates.attention)
-            entities = self.entity_attention.add_output(entities, seen, rates.hidden)
-        own = states.index_select(0, slots.positions), context.index_select(0, slots.positions)
-        tokens = self.attention.add_output(*own, rates.hidden)
+            entities, entity_context = self.entity_attention.attend(
+                entities, slots.attention, rates.attention
+            )
+            entities = self.entity_attention.add_output(entities, entity_context, rates.hidden)
+        slot_token_states = states.index_select(0, slots.positions)
+        slot_token_context = context.index_select(0, slots.positions)
+        tokens = self.attention.add_output(slot_token_states, slot_token_context, rates.hidden)
         hidden = self.activation(self.up(tokens) + self.entity_up(entities))
         entities = self.entity_output(entities, hidden, rates.hidden)
         return self.feed_forward_output(tokens, hidden, rates.hidden), replace(slots, states=entities)
@@ -77,10 +81,11 @@ class Aggregator(Layer):
 
     @torch.no_grad()
     def start_closed(self, last: bool) -> None:
-        """Let nothing reach the tokens yet, so that the layer computes what a plain one would.
+        """Set U1 to zero, so that entities do not affect the tokens yet and the layer acts as a plain one.
 
-        U2 stays random, or [CLS]'s slot would be zero all the way up, where LayerNorm's gradient is huge.
-        The `last` U2 reaches no loss, so it is zero, and adds no noise to the entity states that come out.
+        U2 stays random. Otherwise the slot of [CLS] would be zero in every layer, and LayerNorm's gradient at
+        zero is huge. The U2 of the `last` aggregator affects no loss, so it is set to zero. It then adds no
+        noise to the entity states that the encoder returns.
         """
         self.entity_up.weight.zero_()
         if last:
@@ -109,14 +114,12 @@ class PaperAggregator(Aggregator):
         return dropout(self.activation(self.entity_down(hidden)), rate)
 
     def start_closed(self, last: bool) -> None:
-        """With no residual, closing the projections would erase the entities."""
+        """Do nothing. This form has no residual connection, so zero projections would erase the entities."""
 
 
 def make_layer(shape: Shape, index: int) -> Layer:
     if not shape.fusion or (kind := shape.fusion.layers[index]) == "sim":
         return Layer(shape)
-    return (
-        PaperAggregator(shape, shape.fusion)
-        if kind == "paper"
-        else Aggregator(shape, shape.fusion, kind == "norm")
-    )
+    if kind == "paper":
+        return PaperAggregator(shape, shape.fusion)
+    return Aggregator(shape, shape.fusion, attends=kind == "norm")

@@ -27,7 +27,7 @@ class Dropouts(NamedTuple):
 
 
 class SelfAttention(nn.Module):
-    """`LN(x + Wo·MHA(x))`, cut in two after the attention kernel."""
+    """`LN(x + Wo·MHA(x))` in two steps: `attend` computes MHA(x), and `add_output` computes the rest."""
 
     def __init__(self, width: int, heads: int, eps: float) -> None:
         super().__init__()
@@ -37,9 +37,10 @@ class SelfAttention(nn.Module):
         self.norm = nn.LayerNorm(width, eps)
 
     def attend(self, states: Tensor, attention: Attention, rate: float) -> tuple[Tensor, Tensor]:
-        """The states and their contexts."""
+        """The states for the residual connection, and the attention context. Both are [tokens, width]."""
         qkv, states = linear_with_residual(states, self.qkv.weight, self.qkv.bias)
-        return states, attention(qkv.unflatten(1, (3, self.heads, -1)), rate).flatten(1)
+        context = attention(qkv.unflatten(1, (3, self.heads, -1)), rate)
+        return states, context.flatten(1)
 
     def add_output(self, states: Tensor, context: Tensor, rate: float) -> Tensor:
         return add_and_norm(self.norm, states, self.out, context, rate)
@@ -48,7 +49,8 @@ class SelfAttention(nn.Module):
 class Layer(nn.Module):
     """`a = LN(x + Attention(x))`, then `LN(a + FFN(a))`.
 
-    `after_attention` follows the attention kernel. It works on each token alone, so it can run on only some.
+    `after_attention` is everything after the attention kernel. It works on each token separately, so the
+    encoder can run it on only the tokens whose states are needed.
     """
 
     def __init__(self, shape: Shape) -> None:

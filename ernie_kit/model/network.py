@@ -33,7 +33,7 @@ class TokenHead(nn.Module):
         self.bias = nn.Parameter(torch.zeros(shape.vocab_size))
 
     def forward(self, states: Tensor, embeddings: Tensor, multiple: int = 1) -> Tensor:
-        """Impossible entries fill the vocabulary to a `multiple`: tensor cores need aligned rows."""
+        """The logits. Tensor cores need aligned rows, so impossible entries pad them to a `multiple`."""
         weight = embeddings if self.decoder is None else self.decoder.weight
         bias: Tensor = self.bias
         if extra := -len(bias) % multiple:
@@ -43,7 +43,7 @@ class TokenHead(nn.Module):
 
 
 class EntityHead(nn.Module):
-    """`LN(act(W h + b))`, which dEA multiplies by each candidate's vector."""
+    """`LN(act(W h + b))`. The denoising entity auto-encoder (dEA) multiplies it by candidates' vectors."""
 
     def __init__(self, shape: Shape, width: int) -> None:
         super().__init__()
@@ -68,7 +68,7 @@ class Network(nn.Module):
             self.next_sentence_head = nn.Linear(shape.hidden_size, 2)
             self.entity_head = EntityHead(shape, shape.fusion.width) if shape.fusion else None
         self.heads = nn.ModuleDict()
-        """Each objective's or task's own."""
+        """The heads that objectives and tasks add for themselves."""
         self.word_attention: WordAttention | None = None
         self.to_empty(device="cpu")
 
@@ -82,7 +82,7 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def initialize(self, seed: int, part: str = "") -> "Network":
-        """BERT's random start, for the whole network or one named part, with the entity stream closed."""
+        """Give the whole network, or one named part, BERT's random weights. Entities have no effect yet."""
         generator = torch.Generator().manual_seed(seed)
         for name, parameter in self.get_submodule(part).named_parameters():
             if name.endswith("bias"):
@@ -104,7 +104,7 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def grown(self, shape: Shape, entities: Entities | None, seed: int) -> "Network":
-        """A network of another shape that holds all of these weights that it can."""
+        """A network of another shape, which starts with as many of this network's weights as it can hold."""
         if shape == self.shape and entities is self.entities:
             return self
         grown = Network(shape, entities).initialize(seed)
@@ -122,49 +122,51 @@ class Network(nn.Module):
         return grown
 
     def add_head(self, name: str, head: nn.Module, saved: Mapping[str, Tensor]) -> bool:
-        """Add a head, with its weights among those `saved` if they fit. Returns whether they did."""
+        """Add a head, and load its weights if `saved` has all of them in the right shapes.
+
+        Returns whether the weights were loaded.
+        """
         key = _key(name)
         self.heads[key] = head
-        own = {part: saved.get(f"{key}.{part}") for part in head.state_dict()}
-        fits = all(
-            tensor is not None and tensor.shape == head.state_dict()[part].shape
-            for part, tensor in own.items()
-        )
-        if fits:
-            head.load_state_dict(own)
-        return fits
+        saved_weights = {}
+        for weight_name, weight in head.state_dict().items():
+            saved_weight = saved.get(f"{key}.{weight_name}")
+            if saved_weight is None or saved_weight.shape != weight.shape:
+                return False
+            saved_weights[weight_name] = saved_weight
+        head.load_state_dict(saved_weights)
+        return True
 
     def head(self, name: str) -> nn.Module:
         return self.heads[_key(name)]
 
     def forward(self, feed: Feed, wanted: Ints | None = None) -> States:
-        """The states that heads read: all, or those of the `wanted` tokens, which rise."""
+        """The states that the heads read: of all tokens, or of the `wanted` positions, in ascending order."""
         if not self.word_attention:
-            plain: States = self.encoder(feed, None if wanted is None else to_device(wanted, self.device))
-            return plain
+            states: States = self.encoder(feed, None if wanted is None else to_device(wanted, self.device))
+            return states
         tokens, slots = self.encoder(feed)
-        return States(
-            self.word_attention(tokens, feed, np.arange(len(feed)) if wanted is None else wanted), slots
-        )
+        if wanted is None:
+            wanted = np.arange(len(feed))
+        return States(self.word_attention(tokens, feed, wanted), slots)
 
     def pool(self, states: Tensor) -> Tensor:
-        """[CLS] states to what a sentence-level head reads."""
+        """Turn [CLS] states into the input of a sentence-level head."""
         return torch.tanh(self.pooler(states))
 
     def predict_entities(self, states: Tensor, candidates: Ints) -> Tensor:
-        """[targets, width] to logits over those rows of the entity table."""
+        """Turn states [targets, width] into logits over the `candidates`, which are entity table rows."""
         assert self.entity_head and self.encoder.entity_table
         return functional.linear(self.entity_head(states), self.encoder.entity_table(candidates))
 
     def predict_tokens(self, states: Tensor) -> Tensor:
-        """[targets, width] to logits over the vocabulary, and on a GPU over up to 63 impossible entries."""
-        logits: Tensor = self.token_head(
-            states, self.encoder.embeddings.tokens.weight, 64 if states.is_cuda else 1
-        )
+        """Turn states [targets, width] into vocabulary logits. A GPU adds up to 63 impossible entries."""
+        multiple = 64 if states.is_cuda else 1
+        logits: Tensor = self.token_head(states, self.encoder.embeddings.tokens.weight, multiple)
         return logits
 
     def predict_next_sentence(self, states: Tensor) -> Tensor:
-        """[CLS] states to logits: 0 is the true continuation, as in `transformers`."""
+        """Turn [CLS] states into logits. Class 0 is the true continuation, as in `transformers`."""
         logits: Tensor = self.next_sentence_head(self.pool(states))
         return logits
 
@@ -177,5 +179,8 @@ def linear_head(shape: Shape, classes: int) -> nn.Linear:
 
 
 def _key(name: str) -> str:
-    """A module's name may hold no dot, and be no attribute of `ModuleDict`. A plugin's may."""
+    """A head's key in `ModuleDict`.
+
+    A key may not hold a dot or be the name of an attribute of `ModuleDict`, but a plugin's name may.
+    """
     return f"{name.replace('.', '/')}_head"

@@ -30,8 +30,10 @@ if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
 HEADS_FILE = "heads.safetensors"
-"""The objectives' own heads, apart from the weights that `transformers` knows."""
+"""The file of the objectives' heads. They are kept apart from the weights that `transformers` knows."""
 
+_DECODER = "cls.predictions.decoder.weight"
+_TOKEN_EMBEDDINGS = "embeddings.word_embeddings.weight"
 _TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 
 
@@ -46,7 +48,7 @@ class Base:
 
     @property
     def hub_name(self) -> str | None:
-        """None for a local model, even if its folder has been moved since it was read."""
+        """The name on the hub. It is None for a local model, even if its folder was moved after reading."""
         return None if self._config_file.parent == Path(self.name) else self.name
 
     @cached_property
@@ -64,7 +66,7 @@ class Base:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the config, the weights and the entity vectors."""
-        vectors = sorted(self._knowledge("entities").iterdir()) if self.entities else []
+        vectors = sorted(self._knowledge_folder("entities").iterdir()) if self.entities else []
         return digest(self._config_file, self._weights_file, *vectors)
 
     @cached_property
@@ -79,12 +81,12 @@ class Base:
 
     @cached_property
     def entities(self) -> Entities | None:
-        return Entities.load(self._knowledge("entities")) if self.shape.fusion else None
+        return Entities.load(self._knowledge_folder("entities")) if self.shape.fusion else None
 
     @cached_property
     def linker_folder(self) -> Path | None:
         """A knowledge model's linker."""
-        return self._knowledge("linker") if self.shape.fusion else None
+        return self._knowledge_folder("linker") if self.shape.fusion else None
 
     @cached_property
     def heads(self) -> dict[str, Tensor]:
@@ -95,39 +97,20 @@ class Base:
             return safetensors.torch.load_file(file)
 
     def load(self, seed: int = 0, entities: Entities | None = None) -> tuple[Network, list[str]]:
-        """The network, and which of `PARTS` the base lacks. Those start at random."""
+        """The network, and the names of the `PARTS` that the base lacks. Those parts get random weights."""
         tensors = self.read_tensors()
-        decoder = tensors.get("cls.predictions.decoder.weight")
-        embeddings = tensors.get("embeddings.word_embeddings.weight", decoder)
-        if embeddings is not None:
-            tensors["embeddings.word_embeddings.weight"] = embeddings
-        # Like `transformers`, trust the tensors over the config: a decoder of its own is not tied.
-        untied = decoder is not None and embeddings is not None and not torch.equal(decoder, embeddings)
-        shape = replace(self.shape, tie_word_embeddings=self.shape.tie_word_embeddings and not untied)
+        # A checkpoint with tied weights may store the token embeddings only under the decoder's name.
+        if _DECODER in tensors:
+            tensors.setdefault(_TOKEN_EMBEDDINGS, tensors[_DECODER])
+        # Like `transformers`, trust the tensors over the config: a decoder with other values is not tied.
+        is_untied = _DECODER in tensors and not torch.equal(tensors[_DECODER], tensors[_TOKEN_EMBEDDINGS])
+        shape = replace(self.shape, tie_word_embeddings=self.shape.tie_word_embeddings and not is_untied)
+
         network = Network(shape, entities or self.entities)
-        lacking = set()
-        used = set()
-        for name, parameter in _weights(network).items():
-            sources = FAMILIES[shape.model_type].checkpoint_names(name)
-            used.update(sources)
-            if missing := [source for source in sources if source not in tensors]:
-                if (part := name.split(".")[0]) not in PARTS:
-                    raise InputError(
-                        f"{self._weights_file} has no tensor {missing[0]}, which its config needs."
-                    )
-                lacking.add(part)
-                continue
-            for source, target in zip(sources, parameter.chunk(len(sources)), strict=True):
-                if tensors[source].shape != target.shape:
-                    raise InputError(
-                        f"{self._weights_file}: {source} is {list(tensors[source].shape)}, "
-                        f"but the config says {list(target.shape)}."
-                    )
-                target.copy_(tensors[source])
-        self._report(sorted(tensors.keys() - used))
-        for part in lacking:
+        missing_parts = self._copy_weights(tensors, network)
+        for part in missing_parts:
             network.initialize(seed + PARTS.index(part), part)
-        return network, sorted(lacking)
+        return network, missing_parts
 
     def read_tensors(self) -> dict[str, Tensor]:
         file = self._weights_file
@@ -139,7 +122,7 @@ class Base:
         except (safetensors.SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError) as error:
             raise InputError(f"{file} is damaged, or holds more than tensors. Download it again.") from error
         tensors = {_plain_name(name): tensor for name, tensor in stored.items()}
-        # The two biases are one in a tied model. In an untied one, the decoder's is the one in use.
+        # A tied model has the same bias under both names. An untied model uses the decoder's bias.
         if (bias := tensors.pop("cls.predictions.decoder.bias", None)) is not None:
             tensors["cls.predictions.bias"] = bias
         return tensors
@@ -152,7 +135,7 @@ class Base:
     def _weights_file(self) -> Path:
         return find_file(self.name, "model.safetensors", "pytorch_model.bin")
 
-    def _knowledge(self, name: str) -> Path:
+    def _knowledge_folder(self, name: str) -> Path:
         if not (folder := find_folder(self.name, name)):
             raise InputError(
                 f"'{self.name}' is a knowledge model with no {name}/ folder. "
@@ -160,10 +143,42 @@ class Base:
             )
         return folder
 
-    def _report(self, unused: list[str]) -> None:
-        if fusing := [name for name in unused if name.startswith("encoder.") and "_ent." in name]:
+    def _copy_weights(self, tensors: Mapping[str, Tensor], network: Network) -> list[str]:
+        """Copy the checkpoint's tensors into the network. Returns the `PARTS` whose tensors are missing."""
+        family = FAMILIES[network.shape.model_type]
+        missing_parts = set()
+        expected_names = set()
+        for name, parameter in _weights(network).items():
+            stored_names = family.checkpoint_names(name)
+            expected_names.update(stored_names)
+            missing_names = [stored for stored in stored_names if stored not in tensors]
+            part = name.split(".")[0]
+            if not missing_names:
+                self._copy_stacked(tensors, stored_names, parameter)
+            elif part in PARTS:
+                missing_parts.add(part)
+            else:
+                raise InputError(
+                    f"{self._weights_file} has no tensor {missing_names[0]}, which its config needs."
+                )
+        self._report_unused(sorted(tensors.keys() - expected_names))
+        return sorted(missing_parts)
+
+    def _copy_stacked(self, tensors: Mapping[str, Tensor], names: list[str], parameter: Tensor) -> None:
+        """Fill one parameter from the named tensors, such as `qkv` from the query, the key and the value."""
+        for name, chunk in zip(names, parameter.chunk(len(names)), strict=True):
+            if tensors[name].shape != chunk.shape:
+                raise InputError(
+                    f"{self._weights_file}: {name} is {list(tensors[name].shape)}, "
+                    f"but the config says {list(chunk.shape)}."
+                )
+            chunk.copy_(tensors[name])
+
+    def _report_unused(self, unused: list[str]) -> None:
+        """Refuse a checkpoint with unused fusion weights, and log any other unexpected tensors."""
+        if fusion_names := [name for name in unused if name.startswith("encoder.") and "_ent." in name]:
             raise InputError(
-                f"{self._weights_file} has {fusing[0]}, which its config's layer_types leave out."
+                f"{self._weights_file} has {fusion_names[0]}, which its config's layer_types leave out."
             )
         derived = ("position_ids", "decoder.weight", "positions_encoding")
         if "task" not in self.config and (unknown := [name for name in unused if not name.endswith(derived)]):
@@ -171,7 +186,7 @@ class Base:
 
 
 def base_at(folder: PathLike) -> Base:
-    """A finished run stands for its model."""
+    """The model of that name or in that folder. For a finished run's folder, it is the run's model."""
     path = Path(folder).expanduser()
     if (path / "run.json").exists() and (path / "model").exists():
         path /= "model"
@@ -183,7 +198,7 @@ def save_pretrained(
 ) -> None:
     """Write the config, the weights and any entity vectors, leaving out the named `PARTS`.
 
-    `kept` are a base's saved heads, of which those that the network lacks are passed on.
+    `kept` holds the heads that were saved with the base. Those that the network lacks are saved again.
     """
     heads = {**(kept or {}), **network.heads.state_dict()}
     config = configs.write_shape(network.shape) | ({"has_heads": True} if heads else {})
@@ -225,7 +240,7 @@ def _plain_name(stored: str) -> str:
 
 
 def _weights(network: Network) -> dict[str, Tensor]:
-    """Those that have a name in a checkpoint."""
+    """The network's weights that have a name in a checkpoint."""
     state = network.state_dict()
     return {
         name: value

@@ -1,4 +1,4 @@
-"""What an encoder is, before it has weights."""
+"""An encoder's architecture and sizes, without its weights."""
 
 import math
 from collections.abc import Sequence
@@ -13,10 +13,11 @@ SIZES = {
     "base": (12, 768),
     "large": (24, 1024),
 }
-"""Layers and width. Heads are 64 wide, and the feed-forward block is four times the width."""
+"""Each size's layers and width. Heads are 64 wide, and the feed-forward block is four times the width."""
 
 LAYER_TYPES = ("sim", "mix", "norm", "paper")
-"""A plain layer; the released code's aggregators, without and with entity attention; the paper's."""
+"""`sim` is a plain layer. `mix` is the released code's aggregator without entity attention, and `norm` is
+that aggregator with entity attention. `paper` is the aggregator of the paper's equations."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,11 @@ class Fusion:
     def lay_out(
         cls, layout: str | Sequence[str], depth: int, width: int, heads: int | None = None
     ) -> "Fusion":
-        """`released` and `paper` give the upper half to aggregators: 5 + 1 + 6 and 6 + 6 of twelve layers."""
+        """`layout` is a list of layer types, or the name `released` or `paper`.
+
+        Both names put aggregators in the upper half. Of twelve layers, `released` has 5 `sim`, 1 `mix` and
+        6 `norm` layers, and `paper` has 6 `sim` and 6 `paper` layers.
+        """
         named = {
             "released": ["mix", *["norm"] * (depth // 2)],
             "paper": ["paper"] * max(depth // 2, 1),
@@ -50,7 +55,7 @@ class Fusion:
 
     @property
     def has_row_slot(self) -> bool:
-        """In the released code [CLS] owns an entity slot, whose input is zero."""
+        """Whether [CLS] has an entity slot, as it does in the released code. That slot's input is zero."""
         return not set(self.layers) <= {"sim", "paper"}
 
 
@@ -83,7 +88,7 @@ class Shape:
 
     @property
     def is_stock(self) -> bool:
-        """Whether `transformers` has a class for it."""
+        """Whether `transformers` has a class for this encoder."""
         return not self.fusion and not self.relative_reach
 
     @classmethod

@@ -18,20 +18,20 @@ class Targets:
     tally: dict[str, int] = field(default_factory=dict)
     """Token counts for the log, which shows each as a share of the step's text."""
     groups: dict[str, Flags] = field(default_factory=dict)
-    """Kinds of target whose accuracy validation gives apart."""
+    """Kinds of target. Validation reports a separate accuracy for each kind."""
     candidates: Ints | None = None
-    """What the labels index, where that changes from step to step."""
+    """The values that the labels are indexes of, for a loss whose candidates change from step to step."""
     allowed: Flags | None = None
-    """[targets, candidates]: those that each target chooses from, if not all."""
+    """[targets, candidates]: the candidates that each target chooses from. None allows all of them."""
     examples: int | None = None
-    """What the loss is a sum over, if not the targets."""
+    """The number of examples, if the loss is a sum over examples and not over targets."""
 
     def __len__(self) -> int:
         return len(self.positions)
 
     @property
     def divisor(self) -> int:
-        """What training and validation both divide the summed loss by."""
+        """The number by which both training and validation divide the summed loss."""
         return max(self.examples or len(self), 1)
 
     @classmethod

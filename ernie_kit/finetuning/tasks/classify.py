@@ -47,7 +47,7 @@ class Classify(Task):
     architecture = "ForSequenceClassification", "classifier"
     parts = ("pooler",)
     label_kind: ClassVar[str | None] = None
-    """For a task whose labels are always of one kind."""
+    """The kind of the labels, for a task whose labels are always of one kind."""
 
     @property
     def metric(self) -> str:  # type: ignore[override]
@@ -67,7 +67,8 @@ class Classify(Task):
         values = [example.gold for example in examples]
         if all(value is None for value in values):
             return TaskFile(examples)
-        kind = self.config.kind if self.config.labels else self.label_kind or options.kind
+        requested_kind = self.label_kind or options.kind
+        kind = self.config.kind if self.config.labels else requested_kind
         column = LabelColumn(values, lambda row: examples[row].place, kind, frozenset(self.config.labels))
         kind, golds = column.read()
         for example, gold in zip(examples, golds, strict=True):
@@ -91,24 +92,27 @@ class Classify(Task):
         return Example(record.place, text, pair, links=links, gold=gold, id=record.fields.get("id"))
 
     def needs_guess(self, found: Collection[str], labelled: bool) -> bool:
-        texts = sum(role in found for role in ("question", "text", "pair"))
-        lacks_text = texts < 1 + self.config.pair or ("pair" in found and texts < 2)
+        text_count = sum(role in found for role in ("question", "text", "pair"))
+        needs_pair = self.config.pair or "pair" in found
+        lacks_text = text_count < (2 if needs_pair else 1)
         return lacks_text or (labelled and "label" not in found)
 
     def guess(self, reader: RecordReader, columns: list[Column], labelled: bool) -> dict[str, str]:
+        trained_text_count = 2 if self.config.pair else 1
         return classification_roles(
             reader.roles,
             columns,
             named=reader.has_names,
             labelled=labelled,
-            texts=1 + self.config.pair if self.config.labels else None,
+            texts=trained_text_count if self.config.labels else None,
             labels=self.config.labels,
         )
 
     def find_labels(self, examples: Sequence[Example]) -> dict[str, Any]:
         first = examples[0]
-        if odd := next((e for e in examples if (e.pair is None) != (first.pair is None)), None):
-            raise InputError(f"{odd.place}: some rows have one text, and some have two.")
+        for example in examples:
+            if (example.pair is None) != (first.pair is None):
+                raise InputError(f"{example.place}: some rows have one text, and some have two.")
         if not any(example.text or example.pair for example in examples):
             raise InputError(
                 f"{first.place} and every other row have an empty text. Name the column with --text-column."
@@ -135,9 +139,11 @@ class Classify(Task):
         cut = 0
         seconds = self.pairs(examples) if self.config.pair else [None] * len(examples)
         for index, (first, second) in enumerate(zip(self.texts(examples), seconds, strict=True)):
-            other = 0 if second is None else len(second)
-            cut += len(first) + other > room
-            kept = first.cut_before(max(room - other, room // 2))  # The longer text gives way.
+            second_length = 0 if second is None else len(second)
+            if len(first) + second_length > room:
+                cut += 1
+            # The longer text is cut first: each text may keep half of the room, and what the other leaves.
+            kept = first.cut_before(max(room - second_length, room // 2))
             segments = [first.tokens[:kept]]
             if second is not None:
                 segments.append(second.tokens[: second.cut_before(room - kept)])
@@ -150,16 +156,18 @@ class Classify(Task):
         """The number to predict, or the index of each label."""
         if self.config.kind == "regression":
             return np.array([[example.gold]], dtype=np.float32)
-        return np.array([self._index[label] for label in self.labels_of(example)], dtype=np.int64)
+        return np.array([self._label_indexes[label] for label in self.labels_of(example)], dtype=np.int64)
 
     def batch(self, rows: Sequence[ExampleRow]) -> Batch:
-        """Several labels become a flag for each label only here, since there may be thousands."""
+        """With several labels a row, the 0/1 vectors are made only here: there may be thousands of labels."""
         if self.config.kind != "multi" or rows[0].labels is None:
             return super().batch(rows)
         flags = np.zeros((len(rows), 1, len(self.config.labels)), dtype=np.float32)
-        for own, row in zip(flags, rows, strict=True):
-            own[0, row.labels] = 1
-        return super().batch([replace(row, labels=own) for row, own in zip(rows, flags, strict=True)])
+        flagged_rows = []
+        for row, row_flags in zip(rows, flags, strict=True):
+            row_flags[0, row.labels] = 1
+            flagged_rows.append(replace(row, labels=row_flags))
+        return super().batch(flagged_rows)
 
     def loss(self, network: Network, states: Tensor, targets: Targets) -> Tensor:
         logits = self.logits(network, states)
@@ -175,9 +183,9 @@ class Classify(Task):
         if self.config.kind == "regression":
             return {"label": float(logits[0])}
         if self.config.kind == "single":
-            return {"label": self._typed(logits.argmax()), "score": float(special.softmax(logits).max())}
+            return {"label": self._label_at(logits.argmax()), "score": float(special.softmax(logits).max())}
         chosen = np.flatnonzero(logits > 0)
-        return {"labels": list(map(self._typed, chosen)), "scores": special.expit(logits[chosen]).tolist()}
+        return {"labels": list(map(self._label_at, chosen)), "scores": special.expit(logits[chosen]).tolist()}
 
     def score(self, examples: Sequence[Example], predictions: Sequence[Prediction]) -> dict[str, float]:
         if self.config.kind == "regression":
@@ -185,15 +193,16 @@ class Classify(Task):
             return metrics.regression(gold, [prediction["label"] for prediction in predictions])
         labels = [set(self.labels_of(example)) for example in examples]
         if self.config.kind == "single":
-            guessed = [self._index[name_of(prediction["label"])] for prediction in predictions]
-            return metrics.single_label([self._index[label] for [label] in labels], guessed)
-        return metrics.multi_label(labels, [set(map(name_of, own["labels"])) for own in predictions])
+            guessed = [self._label_indexes[name_of(prediction["label"])] for prediction in predictions]
+            return metrics.single_label([self._label_indexes[label] for [label] in labels], guessed)
+        predicted = [set(map(name_of, prediction["labels"])) for prediction in predictions]
+        return metrics.multi_label(labels, predicted)
 
     @cached_property
-    def _index(self) -> dict[str, int]:
+    def _label_indexes(self) -> dict[str, int]:
         return {label: index for index, label in enumerate(self.config.labels)}
 
-    def _typed(self, index: Any) -> str | int:
+    def _label_at(self, index: Any) -> str | int:
         return int(self.config.labels[index]) if self.config.numbers else self.config.labels[index]
 
 

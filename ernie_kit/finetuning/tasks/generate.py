@@ -69,10 +69,11 @@ class Generate(Task):
         if not labelled:
             prompts = [self.featurizer.row(source) for source in sources]
             return [ExampleRow(index, row, np.array([len(row) - 1])) for index, row in enumerate(prompts)]
-        # A target is not linked: an entity on its first token would tell the rest.
+        # A target is not linked, because an entity on a name's first token would reveal the rest of the name.
         targets = self.featurizer.read([example.gold for example in examples], [[] for _ in examples])
         self.count_cut(sum(len(target) > longest for target in targets), "targets")
-        known = [own.tokens[own.tokens[:, ID] != self.featurizer.tokenizer.unknown_id] for own in targets]
+        unknown_id = self.featurizer.tokenizer.unknown_id
+        known = [target.tokens[target.tokens[:, ID] != unknown_id] for target in targets]
         unknown = sum(map(len, targets)) - sum(map(len, known))
         self.losses["tokens of the targets are not in the vocabulary, and are left out."] += unknown
         rows = []
@@ -94,23 +95,21 @@ class Generate(Task):
         tokenizer = self.featurizer.tokenizer
         texts = {}
         allowed = np.append(tokenizer.ordinary_ids, tokenizer.sep_id)
-        for chosen in by_length(
-            [row.tokens for row in rows], max(4 * hardware.inference_tokens // self.config.beams, 1)
-        ):
-            feed = self.featurizer.feed([rows[index].tokens for index in chosen])
+        batch_tokens = max(4 * hardware.inference_tokens // self.config.beams, 1)
+        for indexes in by_length([row.tokens for row in rows], batch_tokens):
+            feed = self.featurizer.feed([rows[index].tokens for index in indexes])
             with hardware.autocast():
-                found = beam_search(
+                targets = beam_search(
                     network, feed, self.config.beams, self.config.longest_output, allowed, tokenizer.sep_id
                 )
-            for index, ids in zip(chosen, found, strict=True):
-                texts[index] = _SPARE_SPACE.sub(
-                    "", " " + " ".join(tokenizer.vocabulary[i] for i in ids)
-                ).strip()
+            for index, ids in zip(indexes, targets, strict=True):
+                spaced_text = " " + " ".join(tokenizer.vocabulary[token] for token in ids)
+                texts[index] = _SPARE_SPACE.sub("", spaced_text).strip()
         return [{"text": texts[index]} for index in range(len(rows))]
 
     def score(self, examples: Sequence[Example], predictions: Sequence[Prediction]) -> dict[str, float]:
         return metrics.generation(
-            [e.gold for e in examples], [prediction["text"] for prediction in predictions]
+            [example.gold for example in examples], [prediction["text"] for prediction in predictions]
         )
 
 

@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, product
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -35,10 +35,10 @@ class StatedExample(NamedTuple):
 
 
 class MentionTask(Classify):
-    """A marker stands on both sides of each mention. They go in as tokens, so the text is never spliced."""
+    """A marker stands on each side of a mention. Markers are inserted as tokens, so the text is unchanged."""
 
     markers: str
-    """The released code's, and then others for a vocabulary that lacks them."""
+    """The marker characters: first the released code's, then others for a vocabulary that lacks those."""
     takes_word_attention = False
     has_offsets = True
     rivals: ClassVar = {}
@@ -48,15 +48,15 @@ class MentionTask(Classify):
 
     def examples(self, records: Iterable[Record], options: FileOptions) -> TaskFile:
         stated = list(map(self.stated_example, records))
-        rows = [StatedRow(own.example.place, own.example.text, own.spans) for own in stated]
-        located, counted = locate_spans(rows, options.offsets)
+        rows = [StatedRow(example.place, example.text, spans) for example, spans, _ in stated]
+        located, offsets_note = locate_spans(rows, options.offsets)
         for (example, _, entities), marked in zip(stated, located, strict=True):
             example.marked = example.marked or tuple(marked)
             if example.links is None and any(entities):
                 pairs = zip(example.marked, entities, strict=True)
                 example.links = [Mention(*span, str(entity), 1.0) for span, entity in pairs if entity]
-        file = self.with_labels([own.example for own in stated], options)
-        file.notes.append(counted)
+        file = self.with_labels([example for example, _, _ in stated], options)
+        file.notes.append(offsets_note)
         return file
 
     @abstractmethod
@@ -85,15 +85,17 @@ class MentionTask(Classify):
         ]
 
     def _mark(self, example: Example, text: TokenizedText, room: int) -> Tokens:
-        """A text that is too long keeps the tokens nearest to a mention."""
+        """The tokens with their markers. A text that is too long keeps the tokens nearest to a mention."""
         spans = np.array([text.token_span(*span) for span in example.marked])
         tokens = text.tokens
         if len(tokens) > room:
-            at = np.arange(len(tokens))[:, None]
-            away = np.maximum(spans[:, 0] - at, at + 1 - spans[:, 1]).clip(min=0).min(axis=1)
-            if (away == 0).sum() > room:
+            positions = np.arange(len(tokens))[:, None]
+            before_mention = spans[:, 0] - positions
+            after_mention = positions + 1 - spans[:, 1]
+            distances = np.maximum(before_mention, after_mention).clip(min=0).min(axis=1)
+            if (distances == 0).sum() > room:
                 raise InputError(f"{example.place}: the mentions alone are longer than --max-length allows.")
-            kept = np.sort(np.argsort(away, kind="stable")[:room])
+            kept = np.sort(np.argsort(distances, kind="stable")[:room])
             spans = kept.searchsorted(spans)
             tokens = tokens[kept]
         # Where edges meet, a marker that closes comes before one that opens.
@@ -157,9 +159,11 @@ class Relation(MentionTask):
         return TaskFile(examples, notes)
 
     def stated_example(self, record: Record) -> StatedExample:
-        text, words = (
-            join_tokens(record.items("tokens")) if "tokens" in record else (text_of(record, "text"), None)
-        )
+        words = None
+        if "tokens" in record:
+            text, words = join_tokens(record.items("tokens"))
+        else:
+            text = text_of(record, "text")
         gold = record.fields.get("label")
         example = Example(
             record.place, text, links=links_of(record, text), gold=gold, id=record.fields.get("id")
@@ -167,11 +171,14 @@ class Relation(MentionTask):
         given = record.items("both") if "both" in record else [record["head"], record["tail"]]
         if len(given) != 2:
             raise record.error("`ents` must hold the head and the tail")
-        given = [own if isinstance(own, str) and own in text else structured(own) for own in given]
-        if all(isinstance(own, str) for own in given):
+        given = [
+            mention if isinstance(mention, str) and mention in text else structured(mention)
+            for mention in given
+        ]
+        if all(isinstance(mention, str) for mention in given):
             example.marked = tuple(_find_apart(record, text, *given))
             return StatedExample(example)
-        spans, entities, counts_tokens = zip(*(_mention(record, own) for own in given), strict=True)
+        spans, entities, counts_tokens = zip(*(_mention(record, mention) for mention in given), strict=True)
         if words is None or not all(counts_tokens):
             return StatedExample(example, spans, entities)
         example.marked = tuple(_in_characters(record, span, text, words) for span in spans)
@@ -187,18 +194,26 @@ class Relation(MentionTask):
 
 
 def _find_apart(record: Record, text: str, head: str, tail: str) -> list[Span]:
-    """The first occurrences that do not overlap, if there are such: `张三` need not be inside `张三丰`."""
+    """The first occurrences of the two names that do not overlap, or else the first occurrence of each.
+
+    For example, `张三` is not taken from inside `张三丰` if it also occurs elsewhere.
+    """
     heads = _occurrences(head, text, number_of(record.fields.get("head start")))
     tails = _occurrences(tail, text, number_of(record.fields.get("tail start")))
     if not heads or not tails:
         raise record.error(f"{tail if heads else head!r} is not in its text")
-    return list(
-        next(((a, b) for a in heads for b in tails if a[1] <= b[0] or b[1] <= a[0]), (heads[0], tails[0]))
-    )
+    for head_span, tail_span in product(heads, tails):
+        if head_span[1] <= tail_span[0] or tail_span[1] <= head_span[0]:
+            return [head_span, tail_span]
+    return [heads[0], tails[0]]
 
 
 def _occurrences(name: str, text: str, start: float | None) -> list[Span]:
-    """The one nearest to a stated `start`. Otherwise whole words come first: `India` before `Indiana`."""
+    """Where the name occurs in the text.
+
+    With a stated `start`, only the nearest occurrence is returned. Otherwise whole words come first, so the
+    word `India` comes before the start of `Indiana`.
+    """
     spans = [found.span() for found in re.finditer(re.escape(name), text)]
     if start is not None:
         return sorted(spans, key=lambda span: abs(span[0] - start))[:1]
@@ -206,7 +221,7 @@ def _occurrences(name: str, text: str, start: float | None) -> list[Span]:
 
 
 def _in_characters(record: Record, span: StatedSpan, text: str, words: Sequence[Span]) -> Span:
-    """The span counts tokens. Its end is exclusive, unless its own text has the next token too."""
+    """Convert a token span to characters. Its end is exclusive, unless its text includes the end token."""
     if span.text and 0 <= span.start <= span.end < len(words):
         inclusive = words[span.start][0], words[span.end][1]
         if plain(text[slice(*inclusive)]) == plain(span.text):
@@ -216,7 +231,7 @@ def _in_characters(record: Record, span: StatedSpan, text: str, words: Sequence[
 
 
 def _mention(record: Record, given: Any) -> tuple[StatedSpan, Any, bool]:
-    """Its span, its entity's id, and whether its offsets count tokens in a row that has tokens."""
+    """A mention's span, its entity's id, and whether its offsets count tokens when the row has tokens."""
     match given:
         case {"pos": [start, end]} | {"start": start, "end": end}:  # OpenNRE
             span = StatedSpan.of(record, start, end, given.get("name") or given.get("text"))

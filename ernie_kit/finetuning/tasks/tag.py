@@ -35,7 +35,7 @@ Entity = tuple[int, int, str]
 
 
 class Tag(Task):
-    """BIO on every token. A word in a spaced script takes the tag of its first piece."""
+    """Every token gets a BIO tag. In a script that has spaces, a word takes the tag of its first piece."""
 
     columns: ClassVar = {
         "text": TEXT,
@@ -60,16 +60,20 @@ class Tag(Task):
         examples = []
         with_spans: list[Example] = []
         for record in records:
-            examples.append(example := _from_tokens(record) or _from_text(record))
+            example = _from_tokens(record) or _from_text(record)
+            examples.append(example)
             if example.gold and not isinstance(example.gold[0], tuple):
                 with_spans.append(example)
-        stated = [StatedRow(e.place, e.text, [entity.span for entity in e.gold]) for e in with_spans]
-        located, counted = locate_spans(stated, options.offsets)
+        stated = [
+            StatedRow(example.place, example.text, [entity.span for entity in example.gold])
+            for example in with_spans
+        ]
+        located, offsets_note = locate_spans(stated, options.offsets)
         for example, spans in zip(with_spans, located, strict=True):
             pairs = zip(spans, example.gold, strict=True)
             example.gold = [_trimmed(example.text, (*span, entity.label)) for span, entity in pairs]
         count = sum(len(example.gold or ()) for example in examples)
-        return TaskFile(examples, [f"{count:,} entities" if count else "", counted])
+        return TaskFile(examples, [f"{count:,} entities" if count else "", offsets_note])
 
     def find_labels(self, examples: Sequence[Example]) -> dict[str, Any]:
         if not (labels := sorted({label for example in examples for label in self.labels_of(example)})):
@@ -88,22 +92,20 @@ class Tag(Task):
     def rows(self, examples: Sequence[Example], labelled: bool) -> list[ExampleRow]:
         room = self.room()
         rows = []
-        nested = 0
+        total_lost = 0
         for index, text in enumerate(self.texts(examples)):
             tags, lost = self._tags(text, examples[index].gold) if labelled else (None, 0)
-            nested += lost
+            total_lost += lost
             for window in text.windows(room, room // 4):
                 positions = self.featurizer.template.text_start() + np.arange(window.stop - window.start)
                 labels = None if tags is None else tags[window]
-                rows.append(
-                    ExampleRow(
-                        index, self.featurizer.row(text.tokens[window]), positions, labels, window, text
-                    )
-                )
-        self.losses["entities overlap a longer one or hold no token, and are not trained on."] += nested
+                tokens = self.featurizer.row(text.tokens[window])
+                rows.append(ExampleRow(index, tokens, positions, labels, window, text))
+        self.losses["entities overlap a longer one or hold no token, and are not trained on."] += total_lost
         return rows
 
     def _tags(self, text: TokenizedText, entities: list[Entity]) -> tuple[Ints, int]:
+        """Each token's index in `outputs`, and the number of entities left out. Longer entities go first."""
         tags = np.zeros(len(text), dtype=np.int64)
         lost = 0
         for start, end, label in sorted(set(entities), key=lambda entity: (entity[0] - entity[1], entity)):
@@ -111,8 +113,9 @@ class Tag(Task):
             if first >= last or tags[first:last].any():
                 lost += 1
             else:
-                tags[first:last] = 2 * self.config.labels.index(label) + 2
-                tags[first] -= 1
+                begin_tag = 2 * self.config.labels.index(label) + 1
+                tags[first] = begin_tag
+                tags[first + 1 : last] = begin_tag + 1
         return tags, lost
 
     def loss(self, network: Network, states: Tensor, targets: Targets) -> Tensor:
@@ -120,16 +123,16 @@ class Tag(Task):
         return functional.cross_entropy(self.logits(network, states), labels, reduction="sum")
 
     def decode(self, windows: list[tuple[ExampleRow, Logits]]) -> Prediction:
-        """Where windows overlap, each has its half."""
+        """Where two windows overlap, each window tags the half of the overlap that is nearer to it."""
         text = windows[0][0].text
         outputs = self.outputs
         assert text is not None
         tags = np.zeros(len(text), dtype=np.int64)
-        reached = 0
+        previous_stop = 0
         for row, logits in windows:
-            start = (row.window.start + reached) // 2
+            start = (row.window.start + previous_stop) // 2
             tags[start : row.window.stop] = logits.argmax(-1)[start - row.window.start :]
-            reached = row.window.stop
+            previous_stop = row.window.stop
         words = np.flatnonzero(np.append(text.breaks, True))
         spans = []
         for first, last, label in chunks(outputs[tag] for tag in tags[words[:-1]].tolist()):
@@ -140,12 +143,12 @@ class Tag(Task):
 
     def score(self, examples: Sequence[Example], predictions: Sequence[Prediction]) -> dict[str, float]:
         gold = {(row, *entity) for row, example in enumerate(examples) for entity in example.gold}
-        found = {
-            (row, s["start"], s["end"], s["label"])
-            for row, own in enumerate(predictions)
-            for s in own["spans"]
+        predicted = {
+            (row, span["start"], span["end"], span["label"])
+            for row, prediction in enumerate(predictions)
+            for span in prediction["spans"]
         }
-        return metrics.exact_spans(gold, found)
+        return metrics.exact_spans(gold, predicted)
 
 
 def _from_tokens(record: Record) -> Example | None:
@@ -159,12 +162,14 @@ def _from_tokens(record: Record) -> Example | None:
         raise record.error("each token needs one tag by name, such as O or B-PER")
     gold = None
     if tags is not None:
-        gold = [_trimmed(text, (words[a][0], words[b - 1][1], label)) for a, b, label in chunks(tags)]
+        gold = [
+            _trimmed(text, (words[first][0], words[end - 1][1], label)) for first, end, label in chunks(tags)
+        ]
     return Example(record.place, text, links=links_of(record, text), gold=gold, id=record.fields.get("id"))
 
 
 def _tags_of(record: Record) -> list[str] | None:
-    """Baidu's files part the tags with the character 2, and others with spaces."""
+    """The row's tags, if it has any. Baidu's files separate them with U+0002, and other files with spaces."""
     given = structured(record.fields.get("label"))
     tags = given.replace("\2", " ").split() if isinstance(given, str) else given
     is_tagged = isinstance(tags, list) and all(map(is_tag, tags)) and (tags or "text" not in record)
@@ -181,16 +186,29 @@ def _tokens_of(record: Record, tags: list[str] | None) -> list[Any] | None:
     if isinstance(tokens := structured(given), list):
         return tokens
     words = str(given).replace("\2", " ").split()
-    return list(given) if tags and len(words) != len(tags) == len(str(given)) else words
+    if tags and len(tags) != len(words) and len(tags) == len(str(given)):
+        return list(given)  # There is one tag for each character.
+    return words
 
 
 def _from_text(record: Record) -> Example:
-    """Its `gold` holds the entities as the file states them, until the whole file shows what they count."""
+    """The example of a row that has a text.
+
+    Its `gold` holds the entities as the file states them. `Tag.examples` converts their offsets later,
+    because only the whole file shows which unit the offsets count.
+    """
     text = text_of(record, "text")
     mentions = structured(record.fields.get("links"))
-    # Mentions that have labels are the answers. As links, they would show a knowledge model where those are.
-    are_answers = isinstance(mentions, list) and all(isinstance(m, dict) and "label" in m for m in mentions)
-    role = "label" if "label" in record else "links" if are_answers else None
+    # Mentions that have labels are the answers. As links, they would show a knowledge model where the answers
+    # are.
+    are_answers = isinstance(mentions, list) and all(
+        isinstance(mention, dict) and "label" in mention for mention in mentions
+    )
+    role = None
+    if "label" in record:
+        role = "label"
+    elif are_answers:
+        role = "links"
     gold = read_entities(record, role) if role else None
     links = None if are_answers and (mentions or role == "links") else links_of(record, text)
     return Example(record.place, text, links=links, gold=gold, id=record.fields.get("id"))

@@ -64,34 +64,34 @@ class TaskFile:
 class Task(ABC):
     columns: ClassVar[dict[str, str]]
     metric: str
-    """The one by which the best checkpoint is chosen."""
+    """The metric by which the best checkpoint is chosen."""
     architecture: ClassVar[tuple[str, str]]
-    """The `transformers` head that it is saved as, and that head's name for the linear layer."""
+    """The `transformers` head that the model is saved as, and that head's name for its linear layer."""
     parts: ClassVar[tuple[str, ...]] = ()
-    """The network's built-in heads that it uses."""
+    """The network's built-in heads that the task uses."""
     characters = False
     """Whether a word-level model is fed characters."""
     causal = False
     takes_word_attention = True
     takes_tokens = False
-    """Whether its file may have a token a row."""
+    """Whether the task's file may have one token on each row, as CoNLL files do."""
     has_offsets = False
-    """Whether its rows count the characters of their texts."""
+    """Whether the task's rows hold character offsets into their texts."""
     rivals: ClassVar[dict[str, str]] = {}
-    """For a role, names of columns of which none is preferred. A training file with two is refused."""
+    """For each role, column names that are equally likely. A training file with two of them is refused."""
 
     def __init__(self, config: TaskConfig, featurizer: Featurizer | None = None) -> None:
-        """Without a `featurizer` it can only read and check files."""
+        """A task without a `featurizer` can only read and check files."""
         self.config = config
         self.losses: Counter[str] = Counter()
-        """What did not fit the rows so far. Each key is a sentence that follows its count in a warning."""
+        """Counts of the data that did not fit into rows. Each key is the warning that follows its count."""
         if featurizer:
             self.featurizer = featurizer
 
     # Files
 
     def read(self, path: Path, options: FileOptions | None = None, labelled: bool = True) -> list[Example]:
-        """Without `labelled`, any labels in the file are passed over."""
+        """A file's examples. If `labelled` is false, any labels in the file are ignored."""
         return self.read_file(path, options or FileOptions(), labelled).examples
 
     def read_file(self, path: Path, options: FileOptions, labelled: bool = True) -> TaskFile:
@@ -116,7 +116,7 @@ class Task(ABC):
         return file
 
     def parse(self, items: Iterable[Any], first: int = 0, labelled: bool = True) -> list[Example]:
-        """Examples of Python values: texts, pairs, or the dicts that a JSON file would hold."""
+        """Make examples from Python values: texts, pairs, or the dicts that a JSON file would hold."""
         columns = Columns(self.columns, remembered=self.config.columns)
         roles_of = lru_cache(columns.find)
 
@@ -163,7 +163,11 @@ class Task(ABC):
 
     def _examples(self, records: Iterable[Record], options: FileOptions, labelled: bool) -> TaskFile:
         def without_label(record: Record) -> Record:
-            kept = {r: value for r, value in record.fields.items() if r != "label" and not r.startswith(FLAG)}
+            kept = {
+                role: value
+                for role, value in record.fields.items()
+                if role != "label" and not role.startswith(FLAG)
+            }
             return Record(record.place, kept, record.names)
 
         return self.examples(records if labelled else map(without_label, records), options)
@@ -175,7 +179,7 @@ class Task(ABC):
         return {}
 
     def fit(self, examples: Sequence[Example]) -> dict[str, Any]:
-        """Those that follow from them and the tokenizer."""
+        """The fields of the `TaskConfig` that follow from the training examples and the tokenizer."""
         return {}
 
     def labels_of(self, example: Example) -> Iterable[str]:
@@ -190,10 +194,11 @@ class Task(ABC):
                     f"{example.place} has no label. "
                     "If the file has them, name their column with --label-column."
                 )
-            if known and (unseen := [label for label in self.labels_of(example) if label not in known]):
+            if known and (unknown := [label for label in self.labels_of(example) if label not in known]):
+                ellipsis = "…" if len(known) > 12 else ""
                 raise InputError(
-                    f"{example.place}: the label '{unseen[0]}' is not in the training file, which has "
-                    f"{', '.join(self.config.labels[:12])}{'…' * (len(known) > 12)}."
+                    f"{example.place}: the label '{unknown[0]}' is not in the training file, which has "
+                    f"{', '.join(self.config.labels[:12])}{ellipsis}."
                 )
 
     @property
@@ -213,8 +218,9 @@ class Task(ABC):
         for group in in_groups(examples):
             total += len(group)
             yield group, self.rows(group, labelled)
-        for loss, count in (+self.losses).items():
-            log.warning("%s %s", f"{count:,}", loss.format(total=f"{total:,}"))
+        for warning, count in self.losses.items():
+            if count > 0:
+                log.warning("%s %s", f"{count:,}", warning.format(total=f"{total:,}"))
 
     def batch(self, rows: Sequence[ExampleRow]) -> Batch:
         feed = self.featurizer.feed([row.tokens for row in rows], self.causal)
@@ -226,9 +232,8 @@ class Task(ABC):
 
     def logits(self, network: Network, states: Tensor) -> Tensor:
         states = network.pool(states) if "pooler" in self.parts else states
-        logits: Tensor = network.head(HEAD)(
-            dropout(states, network.encoder.dropouts.hidden * network.training)
-        )
+        rate = network.encoder.dropouts.hidden if network.training else 0.0
+        logits: Tensor = network.head(HEAD)(dropout(states, rate))
         return logits.float()
 
     @abstractmethod
@@ -241,18 +246,17 @@ class Task(ABC):
         self, network: Network, hardware: Hardware, examples: Sequence[Example], rows: Sequence[ExampleRow]
     ) -> list[Prediction]:
         network.eval()
-        found: dict[int, Logits] = {}
-        for chosen in by_length([row.tokens for row in rows], hardware.inference_tokens):
+        row_logits: dict[int, Logits] = {}
+        for indexes in by_length([row.tokens for row in rows], hardware.inference_tokens):
+            batch = self.batch([rows[index] for index in indexes])
             with hardware.autocast():
-                logits = self.logits(
-                    network, self.batch([rows[index] for index in chosen]).states(network)[HEAD]
-                )
-            ends = np.cumsum([len(rows[index].positions) for index in chosen])
-            found.update(zip(chosen, np.split(logits.cpu().numpy(), ends[:-1]), strict=True))
-        windows: list[list[tuple[ExampleRow, Logits]]] = [[] for _ in examples]
+                logits = self.logits(network, batch.states(network)[HEAD])
+            ends = np.cumsum([len(rows[index].positions) for index in indexes])
+            row_logits.update(zip(indexes, np.split(logits.cpu().numpy(), ends[:-1]), strict=True))
+        windows_by_example: list[list[tuple[ExampleRow, Logits]]] = [[] for _ in examples]
         for index, row in enumerate(rows):
-            windows[row.example].append((row, found[index]))
-        return [self.decode(own) for own in windows]
+            windows_by_example[row.example].append((row, row_logits[index]))
+        return [self.decode(windows) for windows in windows_by_example]
 
     def decode(self, windows: list[tuple[ExampleRow, Logits]]) -> Prediction:
         raise NotImplementedError
@@ -263,18 +267,19 @@ class Task(ABC):
     # For the tasks' own use
 
     def texts(self, examples: Sequence[Example]) -> list[TokenizedText]:
-        """Each example's `text`, with the links that the model was trained on."""
-        links = [
-            []
-            if self.config.links == "none"
-            else None
-            if self.config.links == "linker" or example.links is None
-            else [link for link in example.links if link.score > self.config.link_threshold]
-            for example in examples
-        ]
-        return self.featurizer.read(
-            [e.text for e in examples], links, [example.marked for example in examples]
-        )
+        """Each example's `text`, tokenized, with the same kind of links that the model was trained on."""
+        texts = [example.text for example in examples]
+        links = [self._links_of(example) for example in examples]
+        marked = [example.marked for example in examples]
+        return self.featurizer.read(texts, links, marked)
+
+    def _links_of(self, example: Example) -> Links:
+        """The links to give the model. None means that the linker should find them."""
+        if self.config.links == "none":
+            return []
+        if self.config.links == "linker" or example.links is None:
+            return None
+        return [link for link in example.links if link.score > self.config.link_threshold]
 
     def pairs(self, examples: Sequence[Example]) -> list[TokenizedText]:
         links: list[Links] | None = [[] for _ in examples] if self.config.links == "none" else None

@@ -1,4 +1,4 @@
-"""The classes through which `transformers`' Auto classes load what they have no class of their own for."""
+"""These classes let the Auto classes of `transformers` load the models that it has no class for."""
 
 from functools import partial
 from importlib import import_module
@@ -8,7 +8,7 @@ from wrapt import register_post_import_hook
 
 
 def register_when_imported() -> None:
-    """`import ernie_kit` must not wait for `transformers`, so the classes are registered when it loads."""
+    """Register our classes when `transformers` is imported, so that `import ernie_kit` stays fast."""
     for ours, theirs in (("config", "configuration_auto"), ("tokenizer", "tokenization_auto")):
         register_post_import_hook(partial(_register, ours), f"transformers.models.auto.{theirs}")
 

@@ -11,7 +11,8 @@ class ErnieKitConfig(PreTrainedConfig):
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
-        # `AutoModel` reads the config before it looks for a class, and torch is slow to import.
+        # torch is slow to import, so the models are registered only now. That is early enough, because
+        # `AutoModel` reads the config before it looks for a model class.
         from ernie_kit.inference.auto.models import register_models
 
         register_models(cls)

@@ -17,7 +17,7 @@ from kg.errors import InputError
 
 
 class ErnieKitModel(PreTrainedModel):
-    """Takes BERT's inputs, and `entity_ids`, which `ernie_kit.load(folder).inputs(texts)` gives with them."""
+    """Takes BERT's inputs and `entity_ids`. `ernie_kit.load(folder).inputs(texts)` gives all of them."""
 
     def __init__(self, config: PreTrainedConfig, base: Base) -> None:
         super().__init__(config)
@@ -32,7 +32,7 @@ class ErnieKitModel(PreTrainedModel):
     def from_pretrained(  # type: ignore[override]
         cls, name: PathLike, config: PreTrainedConfig | None = None, **options: Any
     ) -> Self:
-        """Of the options that change a model, it takes `dtype` and a `device_map` that is one device."""
+        """Only two of the options are used: `dtype`, and a `device_map` that names a single device."""
         model = cls(config or AutoConfig.from_pretrained(name), Base(str(name)))
         torch.nn.Module.train(model, False)
         if (dtype := options.get("dtype") or "auto") != "auto":
@@ -63,12 +63,14 @@ class ErnieKitModel(PreTrainedModel):
         )
         segments = torch.zeros_like(input_ids) if token_type_ids is None else token_type_ids
         entities = None if entity_ids is None else entity_ids[filled].cpu().numpy()
-        ids, segments, lengths = (part.cpu() for part in (input_ids[filled], segments[filled], filled.sum(1)))
-        tokens = self.network.encoder(Feed(ids.numpy(), segments.numpy(), lengths.numpy(), entities)).tokens
-        states = tokens.new_zeros(*filled.shape, tokens.shape[1]).index_put((filled,), tokens)
-        pooled = (
-            None if "pooler" in self._untrained else self.network.pool(tokens[lengths.cumsum(0) - lengths])
+        lengths = filled.sum(1).cpu()
+        feed = Feed(
+            input_ids[filled].cpu().numpy(), segments[filled].cpu().numpy(), lengths.numpy(), entities
         )
+        tokens = self.network.encoder(feed).tokens
+        states = tokens.new_zeros(*filled.shape, tokens.shape[1]).index_put((filled,), tokens)
+        row_starts = lengths.cumsum(0) - lengths
+        pooled = None if "pooler" in self._untrained else self.network.pool(tokens[row_starts])
         output = BaseModelOutputWithPooling(last_hidden_state=states, pooler_output=pooled)
         return output if return_dict else output.to_tuple()
 

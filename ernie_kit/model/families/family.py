@@ -13,13 +13,13 @@ Config = dict[str, Any]
 @dataclass(frozen=True, kw_only=True)
 class Family:
     model_type: str
-    """As in `config.json`. A checkpoint also puts it before the names of the encoder's weights."""
+    """The `model_type` in `config.json`. It is also the prefix of the encoder's weights in a checkpoint."""
     class_prefix: str
-    """Of its `transformers` classes, such as `Bert` in `BertForMaskedLM`."""
+    """The prefix of the family's `transformers` classes, such as `Bert` in `BertForMaskedLM`."""
     weight_names: Mapping[str, Sequence[str]]
     """For each of our modules, the checkpoint's modules that it stacks. `{}` stands for a layer's number."""
     read_config: Callable[[Config], Config]
-    """The fields of `Shape` whose values are not simply those of the config's keys of the same name."""
+    """Returns the fields of `Shape` that cannot be copied from the config's key of the same name."""
     unused_fields: tuple[str, ...] = ()
     """The fields of `Shape` that its config does not have."""
 

@@ -10,15 +10,15 @@ from torch import Tensor
 from ernie_kit.model.kernels.keys import draw_keys, threshold
 
 TILES = {"forward": (128, 64, 4, 3), "queries": (64, 64, 4, 2), "keys": (64, 32, 4, 4)}
-"""For each pass: the tokens that a program owns, those it visits at a time, its warps and its stages.
-These were the fastest of ten on an H200."""
+"""For each pass: the number of tokens in a program's tile, the number of tokens that it visits in one step,
+its warps and its stages. These settings were the fastest of ten on an H200."""
 
 _VARYING = ["tokens", "blocks"]
 
 
 @triton.jit
-def _locate(bounds, blocks, HEADS: tl.constexpr, OWN: tl.constexpr):
-    """This program's head, its sequence's first token and length, and its own first token in that."""
+def _locate(bounds, blocks, HEADS: tl.constexpr, TILE: tl.constexpr):
+    """This program's head, its sequence's first token and length, and its tile's start in that sequence."""
     program = tl.program_id(0)
     sequence = program // (blocks * HEADS)
     start = tl.load(bounds + sequence)
@@ -26,7 +26,7 @@ def _locate(bounds, blocks, HEADS: tl.constexpr, OWN: tl.constexpr):
         program // blocks % HEADS,
         start.to(tl.int64),
         tl.load(bounds + sequence + 1) - start,
-        program % blocks * OWN,
+        program % blocks * TILE,
     )
 
 
@@ -57,22 +57,22 @@ def _store(base, values, rows, length, STRIDE: tl.constexpr, SIZE: tl.constexpr,
 def _forward(
     qkv, bounds, keys, sums, out, tokens, blocks,
     HEADS: tl.constexpr, SIZE: tl.constexpr, BLOCK: tl.constexpr, LEAST: tl.constexpr, KEPT: tl.constexpr,
-    OWN: tl.constexpr, STEP: tl.constexpr,
+    TILE: tl.constexpr, STEP: tl.constexpr,
 ):  # fmt: skip
-    head, start, length, first = _locate(bounds, blocks, HEADS, OWN)
+    head, start, length, first = _locate(bounds, blocks, HEADS, TILE)
     if first < length:
         WIDTH: tl.constexpr = HEADS * SIZE
         qkv += start * 3 * WIDTH + head * SIZE
         at = head * tokens + start
-        rows = first + tl.arange(0, OWN)
+        rows = first + tl.arange(0, TILE)
         query = _load(qkv, rows, length, 3 * WIDTH, SIZE, BLOCK)
         if KEPT < 1:
             row_keys = tl.load(keys + at + rows, rows < length)
-        peak = tl.full([OWN], -1e30, tl.float32)
-        total = tl.zeros([OWN], tl.float32)
-        context = tl.zeros([OWN, BLOCK], tl.float32)
-        for seen in range(0, length, STEP):
-            columns = seen + tl.arange(0, STEP)
+        peak = tl.full([TILE], -1e30, tl.float32)
+        total = tl.zeros([TILE], tl.float32)
+        context = tl.zeros([TILE, BLOCK], tl.float32)
+        for step_start in range(0, length, STEP):
+            columns = step_start + tl.arange(0, STEP)
             key = _load(qkv + WIDTH, columns, length, 3 * WIDTH, SIZE, BLOCK)
             scores = (
                 tl.dot(query, key.T) * (1.4426950408889634 * SIZE**-0.5)
@@ -104,32 +104,34 @@ def _forward(
 def _backward_queries(
     qkv, bounds, keys, sums, out, d_out, means, d_qkv, tokens, blocks,
     HEADS: tl.constexpr, SIZE: tl.constexpr, BLOCK: tl.constexpr, LEAST: tl.constexpr, KEPT: tl.constexpr,
-    OWN: tl.constexpr, STEP: tl.constexpr,
+    TILE: tl.constexpr, STEP: tl.constexpr,
 ):  # fmt: skip
-    head, start, length, first = _locate(bounds, blocks, HEADS, OWN)
+    head, start, length, first = _locate(bounds, blocks, HEADS, TILE)
     if first < length:
         WIDTH: tl.constexpr = HEADS * SIZE
         packed = start * 3 * WIDTH + head * SIZE
         plain = start * WIDTH + head * SIZE
         at = head * tokens + start
-        rows = first + tl.arange(0, OWN)
+        rows = first + tl.arange(0, TILE)
         query = _load(qkv + packed, rows, length, 3 * WIDTH, SIZE, BLOCK)
-        pull = _load(d_out + plain, rows, length, WIDTH, SIZE, BLOCK)
-        mean = KEPT * tl.sum(pull.to(tl.float32) * _load(out + plain, rows, length, WIDTH, SIZE, BLOCK), 1)
+        d_context = _load(d_out + plain, rows, length, WIDTH, SIZE, BLOCK)
+        mean = KEPT * tl.sum(
+            d_context.to(tl.float32) * _load(out + plain, rows, length, WIDTH, SIZE, BLOCK), 1
+        )
         tl.store(means + at + rows, mean, rows < length)
         total = tl.load(sums + at + rows, rows < length, 0.0)
         if KEPT < 1:
             row_keys = tl.load(keys + at + rows, rows < length)
-        d_query = tl.zeros([OWN, BLOCK], tl.float32)
-        for seen in range(0, length, STEP):
-            columns = seen + tl.arange(0, STEP)
+        d_query = tl.zeros([TILE, BLOCK], tl.float32)
+        for step_start in range(0, length, STEP):
+            columns = step_start + tl.arange(0, STEP)
             key = _load(qkv + packed + WIDTH, columns, length, 3 * WIDTH, SIZE, BLOCK)
             value = _load(qkv + packed + 2 * WIDTH, columns, length, 3 * WIDTH, SIZE, BLOCK)
             # A key past the end is zero, and adds nothing so long as its weight is finite.
             weights = tl.exp2(
                 tl.minimum(tl.dot(query, key.T) * (1.4426950408889634 * SIZE**-0.5) - total[:, None], 0)
             )
-            d_weights = tl.dot(pull, value.T)
+            d_weights = tl.dot(d_context, value.T)
             if KEPT < 1:
                 column_keys = tl.load(keys + HEADS * tokens + at + columns, columns < length)
                 d_weights = tl.where(row_keys[:, None] * column_keys[None, :] >= LEAST, d_weights, 0)
@@ -141,25 +143,25 @@ def _backward_queries(
 def _backward_keys(
     qkv, bounds, keys, sums, out, d_out, means, d_qkv, tokens, blocks,
     HEADS: tl.constexpr, SIZE: tl.constexpr, BLOCK: tl.constexpr, LEAST: tl.constexpr, KEPT: tl.constexpr,
-    OWN: tl.constexpr, STEP: tl.constexpr,
+    TILE: tl.constexpr, STEP: tl.constexpr,
 ):  # fmt: skip
-    head, start, length, first = _locate(bounds, blocks, HEADS, OWN)
+    head, start, length, first = _locate(bounds, blocks, HEADS, TILE)
     if first < length:
         WIDTH: tl.constexpr = HEADS * SIZE
         packed = start * 3 * WIDTH + head * SIZE
         plain = start * WIDTH + head * SIZE
         at = head * tokens + start
-        columns = first + tl.arange(0, OWN)
+        columns = first + tl.arange(0, TILE)
         key = _load(qkv + packed + WIDTH, columns, length, 3 * WIDTH, SIZE, BLOCK)
         value = _load(qkv + packed + 2 * WIDTH, columns, length, 3 * WIDTH, SIZE, BLOCK)
         if KEPT < 1:
             column_keys = tl.load(keys + HEADS * tokens + at + columns, columns < length)
-        d_key = tl.zeros([OWN, BLOCK], tl.float32)
-        d_value = tl.zeros([OWN, BLOCK], tl.float32)
-        for seen in range(0, length, STEP):
-            rows = seen + tl.arange(0, STEP)
+        d_key = tl.zeros([TILE, BLOCK], tl.float32)
+        d_value = tl.zeros([TILE, BLOCK], tl.float32)
+        for step_start in range(0, length, STEP):
+            rows = step_start + tl.arange(0, STEP)
             query = _load(qkv + packed, rows, length, 3 * WIDTH, SIZE, BLOCK)
-            pull = _load(d_out + plain, rows, length, WIDTH, SIZE, BLOCK)
+            d_context = _load(d_out + plain, rows, length, WIDTH, SIZE, BLOCK)
             total = tl.load(sums + at + rows, rows < length, 0.0)
             mean = tl.load(means + at + rows, rows < length, 0.0)
             weights = tl.exp2(tl.dot(key, query.T) * (1.4426950408889634 * SIZE**-0.5) - total[None, :])
@@ -167,8 +169,8 @@ def _backward_keys(
             if KEPT < 1:
                 row_keys = tl.load(keys + at + rows, rows < length)
                 shown = tl.where(column_keys[:, None] * row_keys[None, :] >= LEAST, weights, 0)
-            d_value = tl.dot(shown.to(pull.dtype), pull, d_value)
-            d_scores = shown * tl.dot(value, pull.T) - weights * mean[None, :]
+            d_value = tl.dot(shown.to(d_context.dtype), d_context, d_value)
+            d_scores = shown * tl.dot(value, d_context.T) - weights * mean[None, :]
             d_key = tl.dot(d_scores.to(query.dtype), query, d_key)
         _store(d_qkv + packed + WIDTH, d_key * (SIZE**-0.5 / KEPT), columns, length, 3 * WIDTH, SIZE, BLOCK)
         _store(d_qkv + packed + 2 * WIDTH, d_value * (1 / KEPT), columns, length, 3 * WIDTH, SIZE, BLOCK)
@@ -178,9 +180,9 @@ def _launch(
     kernel: Any, name: str, longest: int, rate: float, qkv: Tensor, bounds: Tensor, *others: Tensor
 ) -> None:
     (tokens, _, heads, size) = qkv.shape
-    (own, step, warps, stages) = TILES[name]
-    blocks = -(-longest // own)
-    constants = heads, size, max(16, 1 << (size - 1).bit_length()), threshold(rate), 1.0 - rate, own, step
+    (tile, step, warps, stages) = TILES[name]
+    blocks = -(-longest // tile)
+    constants = heads, size, max(16, 1 << (size - 1).bit_length()), threshold(rate), 1.0 - rate, tile, step
     kernel[(blocks * heads * (len(bounds) - 1),)](
         qkv, bounds, *others, tokens, blocks, *constants, num_warps=warps, num_stages=stages
     )

@@ -27,12 +27,14 @@ def _forward(logits, labels, sums, losses, CLASSES: tl.constexpr, BLOCK: tl.cons
 
 
 @triton.jit
-def _backward(logits, labels, sums, pull, CLASSES: tl.constexpr, BLOCK: tl.constexpr):
+def _backward(logits, labels, sums, d_loss, CLASSES: tl.constexpr, BLOCK: tl.constexpr):
     row = tl.program_id(0).to(tl.int64)
     columns = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
     logits += row * CLASSES + columns
-    chances = tl.exp(tl.load(logits, columns < CLASSES).to(tl.float32) - tl.load(sums + row))
-    tl.store(logits, (chances - (columns == tl.load(labels + row))) * tl.load(pull), columns < CLASSES)
+    probabilities = tl.exp(tl.load(logits, columns < CLASSES).to(tl.float32) - tl.load(sums + row))
+    tl.store(
+        logits, (probabilities - (columns == tl.load(labels + row))) * tl.load(d_loss), columns < CLASSES
+    )
 
 
 class SummedCrossEntropy(torch.autograd.Function):
@@ -46,8 +48,8 @@ class SummedCrossEntropy(torch.autograd.Function):
         return losses.sum()
 
     @staticmethod
-    def backward(ctx: Any, pull: Tensor) -> tuple[Tensor, None]:
+    def backward(ctx: Any, d_loss: Tensor) -> tuple[Tensor, None]:
         saved = ctx.saved_tensors
         rows, classes = saved[0].shape
-        _backward[(rows, -(-classes // BLOCK))](*saved, pull, classes, BLOCK, num_warps=8)
+        _backward[(rows, -(-classes // BLOCK))](*saved, d_loss, classes, BLOCK, num_warps=8)
         return saved[0].detach(), None

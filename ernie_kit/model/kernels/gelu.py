@@ -1,4 +1,4 @@
-"""`GELU(wide + bias)`, whose backward pass also sums the bias's gradient."""
+"""`GELU(inputs + bias)`, whose backward pass also sums the bias's gradient."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from torch import Tensor
 ROWS = 4
 COLUMNS = 1024
 BANDS = 352
-"""A program's tile. In the backward pass, so many bands of rows each keep their own sums."""
+"""A program's tile is `ROWS` by `COLUMNS`. In the backward pass, `BANDS` bands of rows keep partial sums."""
 
 
 @triton.jit
@@ -24,20 +24,28 @@ def _normal(x):
 
 
 @triton.jit(do_not_specialize=["tokens"])
-def _forward(wide, bias, out, tokens, WIDTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+def _forward(inputs, bias, out, tokens, WIDTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
     ACROSS: tl.constexpr = (WIDTH + COLUMNS - 1) // COLUMNS
     rows = tl.program_id(0) // ACROSS * ROWS + tl.arange(0, ROWS)
     columns = tl.program_id(0) % ACROSS * COLUMNS + tl.arange(0, COLUMNS)
     at = rows[:, None].to(tl.int64) * WIDTH + columns[None, :]
     inside = (rows < tokens)[:, None] & (columns < WIDTH)[None, :]
-    x = tl.load(wide + at, inside).to(tl.float32) + tl.load(bias + columns, columns < WIDTH)[None, :]
-    below, _ = _normal(x)
-    tl.store(out + at, x * below, inside)
+    x = tl.load(inputs + at, inside).to(tl.float32) + tl.load(bias + columns, columns < WIDTH)[None, :]
+    cdf, _ = _normal(x)
+    tl.store(out + at, x * cdf, inside)
 
 
 @triton.jit(do_not_specialize=["tokens"])
 def _backward(
-    d_out, wide, bias, d_wide, sums, tokens, WIDTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr
+    d_out,
+    inputs,
+    bias,
+    d_inputs,
+    sums,
+    tokens,
+    WIDTH: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
 ):
     columns = tl.program_id(0) * COLUMNS + tl.arange(0, COLUMNS)
     biases = tl.load(bias + columns, columns < WIDTH, 0.0)
@@ -46,30 +54,32 @@ def _backward(
         rows = first + tl.arange(0, ROWS)
         at = rows[:, None].to(tl.int64) * WIDTH + columns[None, :]
         inside = (rows < tokens)[:, None] & (columns < WIDTH)[None, :]
-        x = tl.load(wide + at, inside, 0.0).to(tl.float32) + biases[None, :]
-        below, density = _normal(x)
-        d_x = tl.load(d_out + at, inside, 0.0).to(tl.float32) * (below + x * density)
-        tl.store(d_wide + at, d_x, inside)
+        x = tl.load(inputs + at, inside, 0.0).to(tl.float32) + biases[None, :]
+        cdf, density = _normal(x)
+        d_x = tl.load(d_out + at, inside, 0.0).to(tl.float32) * (cdf + x * density)
+        tl.store(d_inputs + at, d_x, inside)
         d_bias += d_x
     tl.store(sums + tl.program_id(1) * WIDTH + columns, tl.sum(d_bias, 0), columns < WIDTH)
 
 
 class BiasedGelu(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, wide: Tensor, bias: Tensor) -> Tensor:
-        (tokens, width) = wide.shape
-        out = torch.empty_like(wide)
-        _forward[(-(-tokens // ROWS) * -(-width // COLUMNS),)](wide, bias, out, tokens, width, ROWS, COLUMNS)
-        ctx.save_for_backward(wide, bias)
+    def forward(ctx: Any, inputs: Tensor, bias: Tensor) -> Tensor:
+        (tokens, width) = inputs.shape
+        out = torch.empty_like(inputs)
+        _forward[(-(-tokens // ROWS) * -(-width // COLUMNS),)](
+            inputs, bias, out, tokens, width, ROWS, COLUMNS
+        )
+        ctx.save_for_backward(inputs, bias)
         return out
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor]:
-        (wide, bias) = ctx.saved_tensors
+        (inputs, bias) = ctx.saved_tensors
         (tokens, width) = d_out.shape
-        d_wide = torch.empty_like(wide)
+        d_inputs = torch.empty_like(inputs)
         sums = bias.new_empty(min(BANDS, -(-tokens // ROWS)), width)
         _backward[(-(-width // COLUMNS), len(sums))](
-            d_out.contiguous(), wide, bias, d_wide, sums, tokens, width, ROWS, COLUMNS
+            d_out.contiguous(), inputs, bias, d_inputs, sums, tokens, width, ROWS, COLUMNS
         )
-        return d_wide, sums.sum(0)
+        return d_inputs, sums.sum(0)

@@ -12,7 +12,7 @@ from ernie_kit.model.kernels.keys import draw_keys, threshold
 PROGRAMS = 2112
 ROWS = 1
 WARPS = 2
-"""The backward pass: so many programs each keep their own sums over the tokens, a few rows at a time."""
+"""In the backward pass, each of `PROGRAMS` programs keeps partial sums over the tokens, `ROWS` at a time."""
 
 
 @triton.jit(do_not_specialize=["tokens"])
@@ -53,10 +53,10 @@ def _backward(
         rows = first + tl.arange(0, ROWS)
         at = rows[:, None].to(tl.int64) * WIDTH + columns[None, :]
         inside = (rows < tokens)[:, None] & (columns < WIDTH)[None, :]
-        pull = tl.load(d_out + at, inside, 0.0).to(tl.float32)
-        own = tl.load(normed + at, inside, 0.0).to(tl.float32)
-        d_normed = pull * gains[None, :]
-        along = (tl.sum(d_normed, 1)[:, None] + own * tl.sum(d_normed * own, 1)[:, None]) / WIDTH
+        d_output = tl.load(d_out + at, inside, 0.0).to(tl.float32)
+        x_hat = tl.load(normed + at, inside, 0.0).to(tl.float32)
+        d_normed = d_output * gains[None, :]
+        along = (tl.sum(d_normed, 1)[:, None] + x_hat * tl.sum(d_normed * x_hat, 1)[:, None]) / WIDTH
         d_summed = (d_normed - along) * tl.load(scales + rows, rows < tokens, 0.0)[:, None]
         tl.store(d_states + at, d_summed, inside)
         if KEPT < 1:
@@ -64,8 +64,8 @@ def _backward(
             d_summed = tl.where(products >= LEAST, d_summed * (1 / KEPT), 0)
         tl.store(d_change + at, d_summed, inside)
         d_bias = d_bias + d_summed
-        d_gain = d_gain + pull * own
-        d_shift = d_shift + pull
+        d_gain = d_gain + d_output * x_hat
+        d_shift = d_shift + d_output
     sums += tl.program_id(0) * 3 * WIDTH + columns
     tl.store(sums, tl.sum(d_bias, 0), columns < WIDTH)
     tl.store(sums + WIDTH, tl.sum(d_gain, 0), columns < WIDTH)
@@ -73,7 +73,7 @@ def _backward(
 
 
 class AddAndNorm(torch.autograd.Function):
-    """It keeps what the backward pass needs in `change`'s memory, so nothing else may use that."""
+    """The forward pass overwrites `change` with what the backward pass needs, so do not use it again."""
 
     @staticmethod
     def forward(
