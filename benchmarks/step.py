@@ -26,8 +26,8 @@ def measure(variant: str, keys: dict, base: str, folder: Path) -> None:
     options = {"base": base, "batch_tokens": TOKENS, "steps": 100}
     plan = make_plan(variant, folder / "data", folder / "none", folder, None, keys, options)
     network = plan.network(folder)[0].train()
-    at_once = plan.hardware.fit(network, plan.recipe.runtime, 0.15, 512)
-    gradients = Gradients(network, plan.hardware, plan.recipe.objectives, at_once)
+    micro_batch_tokens = plan.hardware.fit(network, plan.recipe.runtime, 0.15, 512)
+    gradients = Gradients(network, plan.hardware, plan.recipe.objectives, micro_batch_tokens)
     optimizer = Optimizer(network, 0.01)
     batches = cycle([plan.batch_at(step) for step in range(STEPS)])
 

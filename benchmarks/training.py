@@ -92,13 +92,13 @@ def time_peer(job: Job, mode: str) -> dict[str, float]:
     tokenizer = transformers.AutoTokenizer.from_pretrained(job.base)
     encoded = tokenizer(job.texts, truncation=True, max_length=512, return_special_tokens_mask=True)
     rows = [dict(zip(encoded, values, strict=True)) for values in zip(*encoded.values(), strict=True)]
-    at_once = 128 if GPU else 8  # More rows than that can outgrow the memory.
+    micro_batch_tokens = 128 if GPU else 8  # More rows than that can outgrow the memory.
     if mode == "grouped":
         rows.sort(key=lambda row: len(row["input_ids"]))
         rows = [
             row
-            for at in np.random.default_rng(0).permutation(len(rows) // at_once)
-            for row in rows[at * at_once :][:at_once]
+            for at in np.random.default_rng(0).permutation(len(rows) // micro_batch_tokens)
+            for row in rows[at * micro_batch_tokens :][:micro_batch_tokens]
         ]
     model = transformers.AutoModelForMaskedLM.from_pretrained(
         job.base, attn_implementation="eager" if mode == "eager" else "sdpa"
@@ -108,8 +108,8 @@ def time_peer(job: Job, mode: str) -> dict[str, float]:
         arguments = transformers.TrainingArguments(
             folder,
             max_steps=job.warmup + job.steps,
-            per_device_train_batch_size=at_once,
-            gradient_accumulation_steps=job.rows // at_once,
+            per_device_train_batch_size=micro_batch_tokens,
+            gradient_accumulation_steps=job.rows // micro_batch_tokens,
             train_sampling_strategy="sequential",
             optim="adamw_torch_fused",
             weight_decay=0.01,
@@ -128,7 +128,9 @@ def time_peer(job: Job, mode: str) -> dict[str, float]:
         trainer = transformers.Trainer(model, arguments, collator, rows, callbacks=[clock])
         trainer.remove_callback(transformers.PrinterCallback)
         trainer.train()
-    sizes = np.array([len(row["input_ids"]) for row in rows[job.warmup * job.rows :]]).reshape(-1, at_once)
+    sizes = np.array([len(row["input_ids"]) for row in rows[job.warmup * job.rows :]]).reshape(
+        -1, micro_batch_tokens
+    )
     return {
         "tokens/s": sizes.sum() / (clock.times[1] - clock.times[0]),
         "padding": 1 - sizes.mean() / sizes.max(axis=1).mean(),

@@ -148,7 +148,8 @@ class Pretraining(Job):
             log.info("The base has no next-sentence head, so that starts at random.")
         if "token_head" not in plan.parts or not (fault := self._token_head_fault()):
             return 0
-        steps = defaults.head_steps(plan.steps)
+        if not (steps := defaults.head_steps(plan.steps)):
+            return 0
         log.warning(
             "The base has %s. The first %d steps train the heads alone, with the encoder frozen.",
             fault,

@@ -21,6 +21,7 @@ def report(folder: PathLike) -> Path:
     run = PretrainingRun(folder) if is_claimed(folder, "run") else FinetuningRun(folder)
     if not run.is_started:
         raise InputError(f"{folder} is neither a run nor a finished comparison.")
+    run.require_readable()
     return run.write_report()
 
 

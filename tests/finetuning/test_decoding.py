@@ -7,7 +7,7 @@ import torch
 
 import ernie_kit
 from ernie_kit.model.decoding import beam_search
-from ernie_kit.model.featurizer import special
+from ernie_kit.model.featurizer import plain_tokens
 
 TEXTS = ["Boats go down the Yangtze River to the sea.", "长江", "a b c"]
 DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
@@ -29,7 +29,7 @@ def model(request, base, fused):
 @torch.no_grad()
 def chances(model, source, target):
     """Uncached: the log-probabilities after the source and after each token of the target."""
-    feed = model.featurizer.feed([model.featurizer.row(source, special(*target))], causal=True)
+    feed = model.featurizer.feed([model.featurizer.row(source, plain_tokens(target))], causal=True)
     states = model.network(feed).tokens[len(source) + 1 : -1]
     return model.network.predict_tokens(states).log_softmax(-1).cpu()
 

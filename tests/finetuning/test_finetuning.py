@@ -7,7 +7,7 @@ import transformers
 import ernie_kit
 from ernie_kit import InputError, sample
 from ernie_kit.engine.loop import Loop
-from ernie_kit.finetuning.job import Best
+from ernie_kit.finetuning.best_epoch import BestEpoch
 from ernie_kit.finetuning.tasks.catalogue import TASKS
 
 
@@ -42,14 +42,14 @@ def test_the_best_epoch_is_kept_also_across_a_resume(tune, rows, write, monkeypa
     seen = {}
     step = Loop.step
     dev = write("dev.jsonl", [{"text": "Paris", "label": "on"}])
-    validate = Best.validate
+    validate = BestEpoch.validate
 
     def scripted(self, at):
         seen[at] = self.network.head("task").weight.detach().clone()
         self.task.score = lambda *_: {"accuracy": {3: 0.5, 6: 0.9}.get(at, 0.7)}
         return validate(self, at)
 
-    monkeypatch.setattr(Best, "validate", scripted)
+    monkeypatch.setattr(BestEpoch, "validate", scripted)
     settings = {"dev": dev, "epochs": 4, "runtime": {"save_every": 2, "device": "cpu"}}
     whole = tune("classify", file, "whole", **settings)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):

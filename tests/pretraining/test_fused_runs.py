@@ -104,10 +104,10 @@ def test_accumulation_gives_the_same_gradients(train, fused, monkeypatch, candid
         return step(self)
 
     monkeypatch.setattr(torch.optim.AdamW, "step", record)
-    for at_once in (512, 128):
-        settings = EXACT | {"runtime.micro_batch_tokens": at_once, "fusion.candidates": candidates}
+    for micro_batch_tokens in (512, 128):
+        settings = EXACT | {"runtime.micro_batch_tokens": micro_batch_tokens, "fusion.candidates": candidates}
         run = train(
-            str(at_once),
+            str(micro_batch_tokens),
             "ernie-thu",
             base=fused.model,
             corpus=fused.folder / "data",

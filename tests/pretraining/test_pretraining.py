@@ -58,8 +58,14 @@ def test_micro_batches_with_unequal_targets_give_the_whole_batchs_gradients(trai
     monkeypatch.setattr(Batch, "split", record_counts)
     exact = {"training.dropout": 0, "training.head_steps": 0, "training.validation_tokens": 0}
     exact |= {"runtime.precision": "fp32", "training.clip": 1e9}
-    for at_once in (512, 128):
-        train(str(at_once), steps=1, batch_tokens=512, **exact, **{"runtime.micro_batch_tokens": at_once})
+    for micro_batch_tokens in (512, 128):
+        train(
+            str(micro_batch_tokens),
+            steps=1,
+            batch_tokens=512,
+            **exact,
+            **{"runtime.micro_batch_tokens": micro_batch_tokens},
+        )
     assert len(counts[1]) == 1 and len(set(counts[-1])) > 1
     torch.testing.assert_close(*gradients, atol=1e-6, rtol=1e-4)
 

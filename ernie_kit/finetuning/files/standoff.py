@@ -17,7 +17,7 @@ _NO_CONCEPT = ("", "-", "-1")
 _BRAT_ENTITY = re.compile(r"(T\S+)\t(\S+) (\d+) (?:(\d+;[\d ;]*?) )?(\d+)(?:\t(.*))?")
 _BRAT_RELATION = re.compile(r"R\S+\t(\S+) \S+:(\S+) \S+:(\S+)\s*")
 
-Document = dict[str, Any]
+StandoffDocument = dict[str, Any]
 
 
 def is_pubtator(head: Sequence[str]) -> bool:
@@ -29,9 +29,9 @@ def read_pubtator(path: Path, lines: Iterable[str]) -> Table:
     return Table(path, "PubTator", "line", ["id", "text", "entities", "relations"], _abstracts(path, lines))
 
 
-def _abstracts(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, Document]]:
+def _abstracts(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, StandoffDocument]]:
     """The offsets count the title, one space, and the abstract."""
-    document: Document = {}
+    document: StandoffDocument = {}
     first_line = 0
     for number, line in enumerate(lines, 1):
         if match := _PUBTATOR_TEXT.fullmatch(line):
@@ -73,7 +73,7 @@ def read_brat(path: Path, encoding: str) -> Table:
     return Table(path, "brat", "document", ["id", "text", "entities", "relations"], enumerate(documents, 1))
 
 
-def _brat_document(file: Path, encoding: str) -> Document:
+def _brat_document(file: Path, encoding: str) -> StandoffDocument:
     """Read one document, skipping attributes, events and notes.
 
     An entity in several fragments becomes one span that covers all of them.
@@ -83,7 +83,7 @@ def _brat_document(file: Path, encoding: str) -> Document:
         text = text_file.read_bytes().decode(encoding)  # The offsets count both characters of a CRLF.
     except (OSError, UnicodeError, LookupError) as error:
         raise InputError(f"Cannot read {text_file}, which has the text of {file.name}: {error}") from error
-    document: Document = {"id": file.stem, "text": text, "entities": [], "relations": []}
+    document: StandoffDocument = {"id": file.stem, "text": text, "entities": [], "relations": []}
     for number, line in enumerate(read_lines(file, encoding), 1):
         if match := _BRAT_ENTITY.fullmatch(line):
             entity = {"id": match[1], "label": match[2], "start": match[3], "end": match[5]}
