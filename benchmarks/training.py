@@ -28,8 +28,10 @@ import ernie_kit
 from ernie_kit.config import RuntimeConfig
 from ernie_kit.corpus.readers import read_documents
 from ernie_kit.engine.hardware import Hardware
+from ernie_kit.model.pretrained import Base
 
-ROW = 509
+ROW = 508
+"""The text tokens that fit in a row of 512 in every family."""
 
 
 @dataclass(frozen=True)
@@ -92,24 +94,27 @@ def time_peer(job: Job, mode: str) -> dict[str, float]:
     tokenizer = transformers.AutoTokenizer.from_pretrained(job.base)
     encoded = tokenizer(job.texts, truncation=True, max_length=512, return_special_tokens_mask=True)
     rows = [dict(zip(encoded, values, strict=True)) for values in zip(*encoded.values(), strict=True)]
-    micro_batch_tokens = 128 if GPU else 8  # More rows than that can outgrow the memory.
+    micro_batch_rows = 128 if GPU else 8  # More rows than that can outgrow the memory.
     if mode == "grouped":
         rows.sort(key=lambda row: len(row["input_ids"]))
         rows = [
             row
-            for at in np.random.default_rng(0).permutation(len(rows) // micro_batch_tokens)
-            for row in rows[at * micro_batch_tokens :][:micro_batch_tokens]
+            for at in np.random.default_rng(0).permutation(len(rows) // micro_batch_rows)
+            for row in rows[at * micro_batch_rows :][:micro_batch_rows]
         ]
+    shape = Base(job.base).shape
+    # ModernBERT can run its MLM head on the masked tokens alone, as we do.
+    options = {"sparse_prediction": True} if shape.model_type == "modernbert" else {}
     model = transformers.AutoModelForMaskedLM.from_pretrained(
-        job.base, attn_implementation="eager" if mode == "eager" else "sdpa"
+        job.base, attn_implementation="eager" if mode == "eager" else "sdpa", **options
     )
     clock = Clock(job.warmup, job.warmup + job.steps)
     with tempfile.TemporaryDirectory() as folder:
         arguments = transformers.TrainingArguments(
             folder,
             max_steps=job.warmup + job.steps,
-            per_device_train_batch_size=micro_batch_tokens,
-            gradient_accumulation_steps=job.rows // micro_batch_tokens,
+            per_device_train_batch_size=micro_batch_rows,
+            gradient_accumulation_steps=job.rows // micro_batch_rows,
             train_sampling_strategy="sequential",
             optim="adamw_torch_fused",
             weight_decay=0.01,
@@ -124,12 +129,14 @@ def time_peer(job: Job, mode: str) -> dict[str, float]:
             disable_tqdm=True,
             report_to="none",
         )
-        collator = transformers.DataCollatorForLanguageModeling(tokenizer, pad_to_multiple_of=8)
+        collator = transformers.DataCollatorForLanguageModeling(
+            tokenizer, mlm_probability=shape.family.masking_rate, pad_to_multiple_of=8
+        )
         trainer = transformers.Trainer(model, arguments, collator, rows, callbacks=[clock])
         trainer.remove_callback(transformers.PrinterCallback)
         trainer.train()
     sizes = np.array([len(row["input_ids"]) for row in rows[job.warmup * job.rows :]]).reshape(
-        -1, micro_batch_tokens
+        -1, micro_batch_rows
     )
     return {
         "tokens/s": sizes.sum() / (clock.times[1] - clock.times[0]),

@@ -1,7 +1,10 @@
 """Finding a model's files, in a folder or on the Hugging Face hub."""
 
 import os
-from pathlib import Path
+import re
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 from kg.errors import InputError
 
@@ -11,12 +14,22 @@ def expand_home(name: str) -> str:
     return os.path.expanduser(name)  # noqa: PTH111 (`Path` would turn a name's slash around on Windows)
 
 
+def split_reference(model: str) -> tuple[str, dict[str, Any]]:
+    """Split `owner/name/subfolder@revision` into the arguments of `from_pretrained`. A folder stays whole."""
+    found = re.fullmatch(r"(\w[\w.-]*(?:/[\w.-]+)?)(?:/([^@]+))?(?:@(.+))?", model)
+    if not found or Path(model).exists():
+        return model, {}
+    options = {"subfolder": found[2], "revision": found[3]}
+    return found[1], {key: value for key, value in options.items() if value}
+
+
 def optional_file(model: str, name: str) -> Path | None:
     """The model's file of that name if it has one, downloaded if need be."""
     from transformers.utils.hub import cached_file
 
+    repository, options = split_reference(model)
     try:
-        found = cached_file(model, name, _raise_exceptions_for_missing_entries=False)
+        found = cached_file(repository, name, _raise_exceptions_for_missing_entries=False, **options)
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot load '{model}': it is not a folder, and the hub did not serve it. Check the name "
@@ -45,5 +58,27 @@ def find_folder(model: str, name: str) -> Path | None:
     """The model's subfolder of that name, downloaded if need be."""
     from huggingface_hub import snapshot_download
 
-    root = model if Path(model).is_dir() else snapshot_download(model, allow_patterns=f"{name}/*")
-    return folder if (folder := Path(root, name)).is_dir() else None
+    if Path(model).is_dir():
+        folder = Path(model, name)
+    else:
+        repository, options = split_reference(model)
+        inside = PurePosixPath(options.get("subfolder", ""), name)
+        folder = Path(
+            snapshot_download(repository, revision=options.get("revision"), allow_patterns=f"{inside}/*"),
+            inside,
+        )
+    return folder if folder.is_dir() else None
+
+
+def download(model: str, options: Mapping[str, Any]) -> Path:
+    """The folder of a whole model, found with those `options` of `from_pretrained` that concern the hub."""
+    from huggingface_hub import snapshot_download
+
+    subfolder = options.get("subfolder") or ""
+    if Path(model).is_dir():
+        return Path(model, subfolder)
+    keys = ("revision", "token", "cache_dir", "local_files_only", "force_download")
+    given = {key: options[key] for key in keys if options.get(key) is not None}
+    return Path(
+        snapshot_download(model, allow_patterns=str(PurePosixPath(subfolder, "*")), **given), subfolder
+    )

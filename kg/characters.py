@@ -26,6 +26,7 @@ HAN_RANGES = (
 
 HAN_CLASS = "".join(f"{chr(first)}-{chr(last)}" for first, last in HAN_RANGES)
 """`HAN_RANGES`, written for use between the square brackets of a regular expression."""
+UNSPACED_CLASS = f"{HAN_CLASS}\u3000-\u303f\uff00-\uffef“”‘’·—…"
 
 _CHINESE = re.compile(f"[{HAN_CLASS}]")
 _PLANE = 0x10000

@@ -18,6 +18,9 @@ from ernie_kit.model.network import Network
 from ernie_kit.progress import log
 from kg.errors import InputError
 
+LONG_CPU_ROW = 2048
+"""On a CPU, the activations of a longer row would take many gigabytes, so its layers are recomputed."""
+
 
 @dataclass(frozen=True)
 class Hardware:
@@ -67,10 +70,10 @@ class Hardware:
         capacity = self._capacity(network, masking_rate, row_length, recomputes=False)
         recomputes = runtime.recompute
         if recomputes is None:
-            recomputes = capacity < 4 * row_length and not self.is_cpu
+            recomputes = row_length > LONG_CPU_ROW if self.is_cpu else capacity < 4 * row_length
         if recomputes:
             capacity = self._capacity(network, masking_rate, row_length, recomputes=True)
-        network.to(self.device).encoder.recomputes = recomputes
+        network.to(self.device).encoder.set_recomputing(recomputes)
         return runtime.micro_batch_tokens or max(capacity, 512)
 
     def _capacity(self, network: Network, masking_rate: float, row_length: int, recomputes: bool) -> int:

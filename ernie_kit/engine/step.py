@@ -46,7 +46,7 @@ class Gradients:
         # On a CPU, allocating a dense gradient for the whole vocabulary can cost more than a step of short
         # rows. So the embedding's gradients are sparse, and are added into one buffer that every step reuses.
         # DDP needs dense gradients, so this is done only with one rank.
-        self._embedding = network.encoder.embeddings.tokens
+        self._embedding = network.token_embeddings
         self._embedding.sparse = hardware.is_cpu and hardware.ranks.count == 1
         self._embedding_gradient = (
             torch.empty_like(self._embedding.weight) if self._embedding.sparse else None

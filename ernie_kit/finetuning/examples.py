@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from ernie_kit.records.reader import Record, structured, whole_characters
 from ernie_kit.text.document import Span
-from kg.characters import HAN_CLASS
+from kg.characters import UNSPACED_CLASS
 from kg.linking.contract import Mention
 
 _FIRST = "text_?1|sentence_?1|sent_?1|question_?1|query_?1|s1|q1|句子1|文本1|问题1"
@@ -27,8 +27,7 @@ GROUP_ROWS = 1024
 GROUP_CHARACTERS = 250_000
 Item = TypeVar("Item")
 
-UNSPACED = f"{HAN_CLASS}\u3000-\u303f\uff00-\uffef“”‘’·—…"
-_UNSPACED = re.compile(f"[{UNSPACED}]")
+_UNSPACED = re.compile(f"[{UNSPACED_CLASS}]")
 
 
 @dataclass(slots=True)

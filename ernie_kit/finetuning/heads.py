@@ -1,15 +1,14 @@
 """A task's own weights: adding them to a network, and saving and loading them with it."""
 
 import shutil
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
 
 from torch import Tensor
 
-from ernie_kit.finetuning.tasks.task import HEAD, Task
+from ernie_kit.finetuning.tasks.task import Task
 from ernie_kit.model import configs
-from ernie_kit.model.network import PARTS, Network, linear_head
+from ernie_kit.model.network import PARTS, TASK_HEAD, Network
 from ernie_kit.model.pretrained import Base, save_tokenizer, write_model
 from ernie_kit.model.word_attention import WordAttention
 from ernie_kit.text.vocabulary import load_pretrained
@@ -20,11 +19,11 @@ _PROBLEMS = {"single": "single_label_classification", "multi": "multi_label_clas
 
 def add_heads(network: Network, task: Task) -> Network:
     """The network with new random heads for the task, and with a second segment if it had only one."""
-    shape = replace(network.shape, type_vocab_size=max(network.shape.type_vocab_size, 2))
+    shape = network.shape.with_segments(2)
     network = network.grown(shape, network.entities, seed=0)
-    _, linear_name = task.architecture
+    head_class, linear_name = task.architecture
     if linear_name:
-        network.add_head(HEAD, linear_head(shape, len(task.outputs)), {})
+        network = network.with_task_head(head_class, len(task.outputs))
     if task.config.segmenters:
         network.word_attention = WordAttention(shape, len(task.config.segmenters))
     return network
@@ -48,7 +47,9 @@ def save_tuned(network: Network, task: Task, base: Base, folder: Path) -> None:
         config["label2id"] = {label: index for index, label in enumerate(task.outputs)}
     if "pooler" in task.parts:
         config["problem_type"] = _PROBLEMS.get(task.config.kind, task.config.kind)
-    unused: Collection[str] = set(PARTS) - set(task.parts)
+    unused = set(PARTS) - network.parts_in_use(task.parts, has_task_head=bool(linear_name))
+    if linear_name:  # ModernBERT's task heads use the first half of the MLM head, and not its decoder.
+        unused |= {"token_head.bias", "token_head.decoder"}
     write_model(network, folder, config, unused, dict(_task_tensors(network, task)))
     tokenizer = load_pretrained(base.name)
     tokenizer.model_max_length = task.config.max_length
@@ -65,10 +66,12 @@ def save_tuned(network: Network, task: Task, base: Base, folder: Path) -> None:
 
 def _task_tensors(network: Network, task: Task) -> Mapping[str, Tensor]:
     """The weights of the task's linear layer and word-aligned attention, under their names in the file."""
-    _, linear_name = task.architecture
+    head_class, linear_name = task.architecture
+    if head_class == "ForQuestionAnswering":
+        linear_name = network.shape.family.answer_layer
     tensors: dict[str, Tensor] = {}
-    if linear_name:
-        tensors |= network.head(HEAD).state_dict(prefix=f"{linear_name}.")
+    if linear_name and network.shape.family.is_native:  # A wrapped model saves and loads its own head.
+        tensors |= network.head(TASK_HEAD).state_dict(prefix=f"{linear_name}.")
     if network.word_attention:
         tensors |= network.word_attention.state_dict(prefix="word_attention.")
     return tensors

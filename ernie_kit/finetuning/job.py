@@ -26,10 +26,9 @@ from ernie_kit.finetuning.run import FinetuningRun
 from ernie_kit.finetuning.settings import FinetuningSettings
 from ernie_kit.finetuning.task_setup import fit_task
 from ernie_kit.finetuning.tasks.catalogue import task_class
-from ernie_kit.finetuning.tasks.task import HEAD
 from ernie_kit.folders import atomic, digest
 from ernie_kit.model.feed import NO_ENTITY
-from ernie_kit.model.layer import Dropouts
+from ernie_kit.model.network import TASK_HEAD
 from ernie_kit.model.pretrained import Base, base_at
 from ernie_kit.overrides import nested
 from ernie_kit.progress import log
@@ -146,13 +145,13 @@ class Finetuning(Job):
         return self._examples[:: math.ceil(len(self._examples) / SCORED_WITHOUT_DEV)]
 
     def _add_heads(self) -> None:
-        for part in sorted(set(self.task.parts) & set(self._untrained)):
+        for part in sorted(self.network.parts_in_use(self.task.parts) & set(self._untrained)):
             log.info("The model has no trained %s, so that starts at random.", part.replace("_", " "))
         with torch.random.fork_rng([]):
             torch.manual_seed(self.settings.seed)
             self.network = add_heads(self.network, self.task)
         if self.settings.dropout is not None:
-            self.network.encoder.dropouts = Dropouts(self.settings.dropout, self.settings.dropout)
+            self.network.encoder.set_dropout(self.settings.dropout)
 
     def _loop(self, rows: PackedRows) -> Loop:
         settings = self.settings
@@ -180,7 +179,7 @@ class Finetuning(Job):
             hardware=self.hardware,
             batch_at=self._batches(rows, settings.batch_size, steps_per_epoch),
             validate=self._best.validate,
-            weights={HEAD: 1.0},
+            weights={TASK_HEAD: 1.0},
             rates=Rates(settings.lr, steps, settings.warmup),
             weight_decay=settings.weight_decay,
             clip=settings.clip,

@@ -22,7 +22,7 @@ def make_task(config: TaskConfig, base: Base, trusted: Sequence[str]) -> Task:
             raise InputError(f"'{base.name}' runs the code '{name}'. To allow that, add --trust {name}")
         segmenter_class(name)
     kind = task_class(config.name)
-    return kind(config, load_featurizer(base, trusted, config.segmenters, as_characters=kind.characters))
+    return kind(config, load_featurizer(base, trusted, config.segmenters, kind.characters, kind.causal))
 
 
 def fit_task(
@@ -36,6 +36,11 @@ def fit_task(
     segmenters = settings.segmenters or (default_segmenters if settings.word_attention else [])
     if segmenters and not task_class(name).takes_word_attention:
         raise InputError(f"--word-attention is for classify, tag and span, not {name}.")
+    if task_class(name).causal and not base.shape.family.is_native:
+        raise InputError(
+            f"{name} needs an attention mask that a {base.shape.model_type} model does not take. "
+            "Choose a base of a native family. docs/bases.md lists them."
+        )
     config = TaskConfig(
         name=name,
         max_length=max_length,

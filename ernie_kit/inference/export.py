@@ -38,7 +38,7 @@ class Padded(nn.Module):
         self,
         input_ids: Tensor,
         attention_mask: Tensor,
-        token_type_ids: Tensor,
+        token_type_ids: Tensor | None = None,
         entity_ids: Tensor | None = None,
     ) -> Tensor:
         encoder = self.network.encoder
@@ -53,10 +53,10 @@ class Padded(nn.Module):
             # Row 0 of the buffer is the zero vector of `NO_ENTITY`, which is -1.
             vectors = self.get_buffer("vectors")[slot_grid.unpad(entity_ids) + 1]
             slots = Slots(vectors, slot_grid.unpad(stream_positions), slot_grid)
-        embedded = encoder.embeddings(
-            grid.unpad(input_ids), grid.unpad(token_type_ids), grid.unpad(positions), self._task
-        )
-        states = encoder.transform(embedded, grid, slots).tokens
+        segments = torch.zeros_like(input_ids) if token_type_ids is None else token_type_ids
+        positions = grid.unpad(positions)
+        embedded = encoder.embeddings(grid.unpad(input_ids), grid.unpad(segments), positions, self._task)
+        states = encoder.transform(embedded, positions, grid, slots).tokens
         return self.output(grid.pad(states))
 
     def output(self, states: Tensor) -> Tensor:
@@ -84,6 +84,11 @@ def export(model: PathLike, out: PathLike, *, task: str | None = None) -> dict[s
     if loaded.is_tuned and (loaded.task.causal or loaded.task.config.segmenters):
         raise InputError(
             "A model that generates or has word-aligned attention cannot be exported. Use ernie_kit.load."
+        )
+    if not loaded.network.shape.family.is_native:
+        raise InputError(
+            f"Export is for the native families, and this is a {loaded.network.shape.model_type} model. "
+            "Export it with Hugging Face's Optimum."
         )
     task_index = _task_index(loaded, task)
     padded = Padded(loaded, task_index).eval()
@@ -162,8 +167,10 @@ def _random_inputs(model: Model, lengths: list[int], task: int = 0) -> tuple[dic
     shape = model.network.shape
     count = sum(lengths)
     ids = rng.integers(shape.vocab_size, size=count)
-    segments = rng.integers(shape.type_vocab_size, size=count)
-    columns = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": segments}
+    segments = rng.integers(max(shape.type_vocab_size, 1), size=count)
+    columns = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
+    if shape.has_segments:
+        columns["token_type_ids"] = segments
     if model.network.entities:
         # A single row gets no entity, so that an input without any entity is checked too.
         is_linked = (rng.random(count) < 0.4) & (len(lengths) > 1)

@@ -1,8 +1,7 @@
 """`load`: a saved model with its tokenizer and linker, ready to run on raw text."""
 
 import math
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, chain, pairwise
@@ -21,6 +20,7 @@ from ernie_kit.finetuning.heads import add_heads, load_heads
 from ernie_kit.finetuning.settings import TaskConfig
 from ernie_kit.finetuning.task_setup import make_task
 from ernie_kit.finetuning.tasks.task import Prediction, Task
+from ernie_kit.inference.masks import MASK, read_with_masks
 from ernie_kit.model.featurizer import (
     ENTITY,
     ID,
@@ -37,7 +37,6 @@ from kg.errors import InputError
 from kg.linking.contract import Mention
 from masking.spans import Spans
 
-MASK = "[MASK]"
 _ENTITY_CHUNK = 65_536
 
 
@@ -77,7 +76,7 @@ def load(
     trust: Sequence[str] = (),
     beams: int | None = None,
 ) -> "Model":
-    """Load any model that ernie-kit saved, or a plain BERT.
+    """Load any model that ernie-kit saved, or any base.
 
     If the model names a linker or a segmenter as `module:object`, that code runs only if `trust` lists it.
     """
@@ -149,18 +148,17 @@ class Model:
     def fill_mask(self, text: str, top_k: int = 5) -> list[list[Guess]]:
         """The likeliest tokens for each `[MASK]`."""
         self.require("token_head", "masked language model head")
-        mask_starts = [match.start() for match in re.finditer(re.escape(MASK), text)]
-        if not mask_starts:
+        if MASK not in text:
             raise InputError(f"The text has no {MASK}.")
-        # Each mask is replaced by a punctuation mark, which is always one token and is never part of a name.
-        # The spaces after the mark keep the character offsets.
-        [tokenized] = self.featurizer.read([text.replace(MASK, "|".ljust(len(MASK)))])
-        mask_positions = tokenized.offsets[:, 0].searchsorted(mask_starts)
         tokenizer = self.featurizer.tokenizer
-        tokenized.tokens[mask_positions, ID] = tokenizer.mask_id
+        tokenized, mask_positions = read_with_masks(self.featurizer, text)
         [states] = self._states([tokenized])
-        logits = self.network.predict_tokens(states.tokens[mask_positions])
-        return [_top_guesses(row[: len(tokenizer.vocabulary)], tokenizer.vocabulary, top_k) for row in logits]
+        logits = self.network.predict_tokens(states.tokens[mask_positions])[:, : len(tokenizer.vocabulary)]
+
+        def spelling(token: int) -> str:
+            return tokenizer.vocabulary[token] if tokenizer.is_word_piece else tokenizer.to_text([token])
+
+        return [_top_guesses(row, spelling, top_k) for row in logits]
 
     @torch.no_grad()
     def predict_entities(self, text: str, start: int, end: int, top_k: int = 5) -> list[Guess]:
@@ -182,7 +180,7 @@ class Model:
         ids = self.network.entities.ids
         chunks = np.array_split(np.arange(len(ids)), math.ceil(len(ids) / _ENTITY_CHUNK))
         logits = torch.cat([self.network.predict_entities(first_state, rows)[0] for rows in chunks])
-        return _top_guesses(logits, ids, top_k)
+        return _top_guesses(logits, ids.__getitem__, top_k)
 
     def inputs(self, items: Sequence[Any]) -> dict[str, Tensor]:
         """Padded tensors for the model's `AutoModel` or ONNX export, with `entity_ids` if it fuses entities.
@@ -208,8 +206,9 @@ class Model:
         tensors = {
             "input_ids": ids.where(filled, self.network.shape.pad_token_id or 0),
             "attention_mask": filled.long(),
-            "token_type_ids": padded[..., SEGMENT].where(filled, 0),
         }
+        if shape.has_segments:
+            tensors["token_type_ids"] = padded[..., SEGMENT].where(filled, 0)
         if self.network.entities:
             tensors["entity_ids"] = padded[..., ENTITY]
         return tensors
@@ -276,7 +275,7 @@ def as_texts(texts: Any) -> Any:
     return [texts] if isinstance(texts, str) else texts
 
 
-def _top_guesses(logits: Tensor, answers: Sequence[str], count: int) -> list[Guess]:
+def _top_guesses(logits: Tensor, answer_at: Callable[[int], str], count: int) -> list[Guess]:
     probabilities, indexes = logits.float().softmax(-1).topk(min(count, len(logits)))
     pairs = zip(indexes.tolist(), probabilities.tolist(), strict=True)
-    return [Guess(answers[index], probability) for index, probability in pairs]
+    return [Guess(answer_at(index), probability) for index, probability in pairs]

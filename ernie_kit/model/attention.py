@@ -1,9 +1,10 @@
 """Self-attention inside each sequence of a flat stream, by the device's best kernel."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import groupby
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -11,11 +12,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from ernie_kit.model import kernels
-from ernie_kit.model.dense_attention import dense_attention
+from ernie_kit.model.dense_attention import dense_attention, is_worth_blocks, local_attention
 from ernie_kit.model.feed import to_device
 
-Attention = Callable[[Tensor, float], Tensor]
-"""From queries, keys and values [tokens, 3, heads, size] and a dropout rate, to [tokens, heads, size]."""
+
+class Attention(Protocol):
+    def __call__(self, qkv: Tensor, rate: float, window: int = 0) -> Tensor:
+        """From queries, keys and values [tokens, 3, heads, size], to contexts [tokens, heads, size].
+
+        `rate` is that of dropout. With a `window`, a token sees only the tokens at most that far away.
+        """
+
 
 _GROUP_AREA = 512 * 512
 """On a CPU, sequences of equal length share one call, up to this many attention scores for each head.
@@ -51,12 +58,17 @@ class Grid:
     def unpad(self, values: Tensor) -> Tensor:
         return values.flatten(0, 1).index_select(0, self.cells)
 
-    def __call__(self, qkv: Tensor, rate: float) -> Tensor:
+    def __call__(self, qkv: Tensor, rate: float, window: int = 0) -> Tensor:
         query, key, value = self.pad(qkv).permute(2, 0, 3, 1, 4)
         visible = self.filled[:, None, None]
         if self.ranks is not None:
             ranks = self.pad(self.ranks)[:, None]
             visible = visible & (ranks[:, :, None] <= ranks[..., None])
+        if window:
+            columns = torch.arange(self.filled.shape[1], device=qkv.device)
+            distances = (columns - columns[:, None]).abs()
+            # Padding may be far from every token. It sees itself, so that its softmax is defined.
+            visible = (visible & (distances <= window)) | (distances == 0)
         return self.unpad(dense_attention(query, key, value, rate, visible, self.reach).transpose(1, 2))
 
 
@@ -76,23 +88,25 @@ class PackedAttention:
         self.ranks = ranks
         self.longest = max(lengths)
 
-    def __call__(self, qkv: Tensor, rate: float) -> Tensor:
+    def __call__(self, qkv: Tensor, rate: float, window: int = 0) -> Tensor:
         if self.ranks is None:
-            if not self.reach and qkv.shape[-1] <= 64 and kernels.can_run(qkv):
+            if not self.reach and not window and qkv.shape[-1] <= 64 and kernels.can_run(qkv):
                 from ernie_kit.model.kernels.attention import Attend
 
                 context: Tensor = Attend.apply(qkv, self.bounds, self.longest, rate)
                 return context
             if self.device.type == "cpu" and self.longest > _SHORT:
-                return grouped_attention(qkv, self, rate)
+                return grouped_attention(qkv, self, rate, window)
             if (
                 not self.reach
                 and qkv.dtype == torch.bfloat16
                 and qkv.shape[-1] <= 128
                 and _has_flash(qkv.device)
             ):
-                return flash_attention(qkv, self, rate)
-        return padded_attention(qkv, self, rate)
+                return flash_attention(qkv, self, rate, window)
+            if is_worth_blocks(self.longest, window):
+                return grouped_attention(qkv, self, rate, window)
+        return padded_attention(qkv, self, rate, window)
 
     @cached_property
     def bounds(self) -> Tensor:
@@ -118,44 +132,48 @@ class PackedAttention:
         ]
 
 
-def padding_groups(lengths: Sequence[int]) -> list[list[int]]:
-    """Split the lengths into consecutive runs. When a run is padded, at most half of its cells are empty."""
+def padding_groups(lengths: Sequence[int], most_padding: float = 0.5) -> list[list[int]]:
+    """Split the lengths into runs. In a padded run, at most `most_padding` of the cells are empty."""
     runs: list[list[int]] = []
     longest = tokens = 0
     for length in lengths:
         longest = max(longest, length)
         tokens = tokens + length
-        if not runs or (len(runs[-1]) + 1) * longest > 2 * tokens:
+        if not runs or (len(runs[-1]) + 1) * longest * (1 - most_padding) > tokens:
             runs.append([])
             longest = tokens = length
         runs[-1].append(length)
     return runs
 
 
-def flash_attention(qkv: Tensor, sequences: PackedAttention, rate: float) -> Tensor:
+def flash_attention(qkv: Tensor, sequences: PackedAttention, rate: float, window: int = 0) -> Tensor:
     """FlashAttention's variable-length kernel. torch's public `varlen_attn` wraps it, but has no dropout."""
     bounds = sequences.bounds
     longest = sequences.longest
     size = qkv.shape[-1]
     aligned = functional.pad(qkv, (0, -size % 8)) if size % 8 else qkv
+    options = {"window_size_left": window, "window_size_right": window} if window else {}
     context: Tensor = torch.ops.aten._flash_attention_forward(
-        *aligned.unbind(1), bounds, bounds, longest, longest, rate, False, False, scale=size**-0.5
+        *aligned.unbind(1), bounds, bounds, longest, longest, rate, False, False, scale=size**-0.5, **options
     )[0]
     return context[..., :size] if size % 8 else context
 
 
-def padded_attention(qkv: Tensor, sequences: PackedAttention, rate: float) -> Tensor:
+def padded_attention(qkv: Tensor, sequences: PackedAttention, rate: float, window: int = 0) -> Tensor:
     parts = qkv.split([len(grid.cells) for grid in sequences.grids])
-    return torch.cat([grid(part, rate) for grid, part in zip(sequences.grids, parts, strict=True)])
+    return torch.cat([grid(part, rate, window) for grid, part in zip(sequences.grids, parts, strict=True)])
 
 
-def grouped_attention(qkv: Tensor, sequences: PackedAttention, rate: float) -> Tensor:
+def grouped_attention(qkv: Tensor, sequences: PackedAttention, rate: float, window: int = 0) -> Tensor:
     """For the CPU: a dense call for each group of equally long sequences, so nothing is padded."""
     parts = qkv.split([count * length for count, length in sequences.groups])
     contexts = []
     for part, group in zip(parts, sequences.groups, strict=True):
         query, key, value = part.unflatten(0, group).permute(2, 0, 3, 1, 4)
-        context = dense_attention(query, key, value, rate, reach=sequences.reach)
+        if window:
+            context = local_attention(query, key, value, rate, window)
+        else:
+            context = dense_attention(query, key, value, rate, reach=sequences.reach)
         contexts.append(context.transpose(1, 2).flatten(0, 1))
     return torch.cat(contexts)
 

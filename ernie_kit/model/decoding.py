@@ -60,19 +60,19 @@ class KeyValueCache:
         segments = torch.ones_like(ids)
         positions = self._source_lengths + self._target_length
         embedded = self._encoder.embeddings(ids, segments, positions)
-        self.states = self._encoder.transform(embedded, self._attend_from_new_tokens).tokens
+        self.states = self._encoder.transform(embedded, positions, self._attend_from_new_tokens).tokens
         self._target_length += 1
 
-    def _attend_in_sources(self, qkv: Tensor, rate: float) -> Tensor:
+    def _attend_in_sources(self, qkv: Tensor, rate: float, window: int = 0) -> Tensor:
         """Ordinary self-attention, which also stores this layer's keys and values for every beam."""
         *_, heads, size = qkv.shape
         layer = qkv.new_zeros(2, self._source_count, self._beams, heads, self._columns, size)
         source_indexes, positions = self._source_cells
         layer[:, source_indexes, :, :, positions] = qkv[:, 1:, None]
         self._layers.append(layer.flatten(1, 2))
-        return self._source_attention(qkv, rate)
+        return self._source_attention(qkv, rate, window)
 
-    def _attend_from_new_tokens(self, qkv: Tensor, rate: float) -> Tensor:
+    def _attend_from_new_tokens(self, qkv: Tensor, rate: float, window: int = 0) -> Tensor:
         """Store each new token's key and value, and attend over its row. The layers call this in order."""
         layer = next(self._next_layer)
         column = self._target_start + self._target_length
@@ -82,6 +82,8 @@ class KeyValueCache:
         key, value = layer[..., :end, :]
         distances = (self._positions[:, :end] - self._positions[:, column:end])[:, None, None]
         visible = self._visible[:, None, None, :end]
+        if window:
+            visible = visible & (distances.abs() <= window)
         return dense_attention(query, key, value, rate, visible, self._reach, distances)[:, :, 0]
 
 

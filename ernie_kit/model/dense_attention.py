@@ -56,6 +56,43 @@ def dense_attention(
     return context / (1 - rate)
 
 
+def is_worth_blocks(length: int, window: int) -> bool:
+    """In blocks, each query meets 4·window keys. For a shorter row it is as fast to mask the full matrix."""
+    return window > 0 and length > 5 * window
+
+
+def local_attention(query: Tensor, key: Tensor, value: Tensor, rate: float, window: int) -> Tensor:
+    """`dense_attention` over the keys at most `window` away. Its work grows only linearly with the length.
+
+    The queries are cut into blocks of 2·window. A block meets its own keys, and `window` more on each side.
+    """
+    length = query.shape[-2]
+    if length <= window + 1:
+        return dense_attention(query, key, value, rate)
+    if not is_worth_blocks(length, window):
+        positions = torch.arange(length, device=query.device)
+        return dense_attention(query, key, value, rate, (positions - positions[:, None]).abs() <= window)
+    block = 2 * window
+    padding = -length % block
+
+    def around_each_block(tensor: Tensor) -> Tensor:
+        """[sequences, heads, tokens, size] to [sequences · heads, blocks, 2 · block, size]."""
+        halves = (
+            functional.pad(tensor, (0, 0, window, padding + window)).flatten(0, 1).unflatten(1, (-1, block))
+        )
+        return torch.cat([halves[:, :-1], halves[:, 1:]], dim=2)
+
+    block_starts = torch.arange(0, length, block, device=query.device)[:, None, None]
+    query_positions = block_starts + torch.arange(block, device=query.device)[:, None]
+    key_positions = block_starts + torch.arange(-window, block + window, device=query.device)
+    distances = (key_positions - query_positions).abs()
+    # A padding query sees itself, so that its softmax is defined.
+    visible = ((distances <= window) & (key_positions >= 0) & (key_positions < length)) | (distances == 0)
+    queries = functional.pad(query, (0, 0, 0, padding)).flatten(0, 1).unflatten(1, (-1, block))
+    context = dense_attention(queries, around_each_block(key), around_each_block(value), rate, visible[None])
+    return context.reshape(*query.shape[:2], -1, query.shape[-1])[:, :, :length]
+
+
 def sinusoids(rows: int, size: int, device: torch.device) -> Tensor:
     """`R[p, 2k] = sin(p / 10000^(2k/size))`, and `R[p, 2k+1]` is the cosine."""
     column = torch.arange(size, device=device)

@@ -1,5 +1,7 @@
 """The one encoder, on a flat stream: sequences end to end, with no padding."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -12,6 +14,7 @@ from ernie_kit.model.entity_table import Entities, EntityTable
 from ernie_kit.model.feed import Feed, to_device
 from ernie_kit.model.fusion import Aggregator, Slots, make_layer
 from ernie_kit.model.layer import Dropouts, Layer
+from ernie_kit.model.pre_norm_layer import PreNormLayer, Rotation, rotation_at
 from ernie_kit.model.shape import Shape
 
 
@@ -24,22 +27,29 @@ class States(NamedTuple):
 class Embeddings(nn.Module):
     """`LayerNorm(token + segment + position + task)`.
 
-    NEZHA has no position embedding. Only ERNIE 2.0 has a task embedding.
+    NEZHA and ModernBERT have no position embedding. Only ERNIE 2.0 has a task embedding. DistilBERT and
+    ModernBERT have no segment embedding, and RoBERTa uses the same one for every token.
     """
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         width = shape.hidden_size
         self.tokens = nn.Embedding(shape.vocab_size, width)
-        self.segments = nn.Embedding(shape.type_vocab_size, width)
-        self.positions = None if shape.relative_reach else nn.Embedding(shape.max_position_embeddings, width)
+        self.segments = nn.Embedding(shape.type_vocab_size, width) if shape.type_vocab_size else None
+        self._has_segments = shape.has_segments
+        self._position_offset = shape.position_offset
+        has_positions = not shape.relative_reach and not shape.rotary_bases
+        position_rows = shape.position_offset + shape.max_position_embeddings
+        self.positions = nn.Embedding(position_rows, width) if has_positions else None
         self.tasks = nn.Embedding(shape.task_type_vocab_size, width) if shape.use_task_id else None
-        self.norm = nn.LayerNorm(width, shape.layer_norm_eps)
+        self.norm = nn.LayerNorm(width, shape.layer_norm_eps, bias=shape.has_biases)
 
     def forward(self, ids: Tensor, segments: Tensor, positions: Tensor, task: int = 0) -> Tensor:
-        states = self.tokens(ids) + self.segments(segments)
+        states = self.tokens(ids)
+        if self.segments is not None:
+            states = states + (self.segments(segments) if self._has_segments else self.segments.weight[0])
         if self.positions is not None:
-            states = states + self.positions(positions)
+            states = states + self.positions(positions + self._position_offset)
         if self.tasks is not None:
             states = states + self.tasks.weight[task]
         normed: Tensor = self.norm(states)
@@ -51,7 +61,11 @@ class Encoder(nn.Module):
         super().__init__()
         self.shape = shape
         self.embeddings = Embeddings(shape)
-        self.layers = nn.ModuleList(make_layer(shape, index) for index in range(shape.num_hidden_layers))
+        layer_class = PreNormLayer if shape.rotary_bases else make_layer
+        self.layers = nn.ModuleList(layer_class(shape, index) for index in range(shape.num_hidden_layers))
+        self.final_norm = (
+            nn.LayerNorm(shape.hidden_size, shape.layer_norm_eps, bias=False) if shape.rotary_bases else None
+        )
         self.entity_table = (
             EntityTable(entities or Entities.none(shape.fusion.width)) if shape.fusion else None
         )
@@ -59,10 +73,23 @@ class Encoder(nn.Module):
         self.recomputes = False
         """Whether training keeps only each layer's input, and computes the rest again for the gradients."""
 
-    def forward(self, feed: Feed, wanted: Tensor | None = None, attention: Attention | None = None) -> States:
+    def set_dropout(self, rate: float) -> None:
+        self.dropouts = Dropouts(rate, rate)
+
+    def set_recomputing(self, recomputes: bool) -> None:
+        self.recomputes = recomputes
+
+    def forward(
+        self,
+        feed: Feed,
+        wanted: Tensor | None = None,
+        attention: Attention | None = None,
+        layer_inputs: list[Tensor] | None = None,
+    ) -> States:
         """The last layer's states, as [tokens, width].
 
         `wanted` lists the positions whose states to return. Giving it saves most of the last layer's work.
+        If `layer_inputs` is given, each layer's input is appended to it.
         """
         device = self.embeddings.norm.weight.device
         fusion = self.shape.fusion
@@ -74,24 +101,52 @@ class Encoder(nn.Module):
             ranks = segments.cumsum(0) if feed.causal else None
             attention = PackedAttention(feed.lengths.tolist(), device, self.shape.relative_reach, ranks)
         embedded = self.embeddings(ids, segments, positions, feed.task)
-        return self.transform(embedded, attention, slots, wanted)
+        return self.transform(embedded, positions, attention, slots, wanted, layer_inputs)
 
     def transform(
-        self, states: Tensor, attention: Attention, slots: Slots | None = None, wanted: Tensor | None = None
+        self,
+        states: Tensor,
+        positions: Tensor,
+        attention: Attention,
+        slots: Slots | None = None,
+        wanted: Tensor | None = None,
+        layer_inputs: list[Tensor] | None = None,
     ) -> States:
         """Pass the embeddings, [tokens, width], through every layer."""
         rates = self.dropouts if self.training else Dropouts()
-        if torch.is_autocast_enabled(states.device.type):
+        # A pre-norm residual stream grows too large for bf16 to hold a layer's small changes to it.
+        if torch.is_autocast_enabled(states.device.type) and self.final_norm is None:
             states = states.to(torch.get_autocast_dtype(states.device.type))
         states = dropout(states, rates.hidden)
+        head_size = self.shape.hidden_size // self.shape.num_attention_heads
+        rotations = {base: rotation_at(positions, head_size, base) for base in set(self.shape.rotary_bases)}
         for layer in self.layers:
-            layer_wanted = wanted if layer is self.layers[-1] else None
-            arguments = layer, states, attention, slots, rates, layer_wanted
+            if layer_inputs is not None:
+                layer_inputs.append(states)
+            run: Callable[..., States] = _run_layer
+            if isinstance(layer, PreNormLayer):
+                run = partial(_run_pre_norm_layer, rotations[layer.rotary_base])
+            arguments = layer, states, attention, slots, rates, wanted if layer is self.layers[-1] else None
             if self.recomputes and self.training:
-                states, slots = checkpoint(_run_layer, *arguments, use_reentrant=False)
+                states, slots = checkpoint(run, *arguments, use_reentrant=False)
             else:
-                states, slots = _run_layer(*arguments)
-        return States(states, slots)
+                states, slots = run(*arguments)
+        return States(states if self.final_norm is None else self.final_norm(states), slots)
+
+
+def _run_pre_norm_layer(
+    rotation: Rotation,
+    layer: PreNormLayer,
+    states: Tensor,
+    attention: Attention,
+    slots: Slots | None,
+    rates: Dropouts,
+    wanted: Tensor | None,
+) -> States:
+    if slots and layer.adapter:
+        change = layer.adapter(states.index_select(0, slots.positions), slots.states)
+        states = states.index_copy(0, slots.positions, states.index_select(0, slots.positions) + change)
+    return States(layer(states, attention, rotation, rates, wanted), slots)
 
 
 def _run_layer(

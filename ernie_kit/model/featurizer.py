@@ -172,10 +172,16 @@ class Featurizer:
 
 
 def load_featurizer(
-    base: Base, trusted: Sequence[str] = (), segmenters: Sequence[str] = (), as_characters: bool = False
+    base: Base,
+    trusted: Sequence[str] = (),
+    segmenters: Sequence[str] = (),
+    as_characters: bool = False,
+    causal: bool = False,
 ) -> Featurizer:
     """A featurizer with the model's tokenizer, linker and entities. `as_characters` turns off word tokens."""
-    tokenizer = Tokenizer.from_pretrained(base.name)
+    # In a causal row the source's separator predicts the first token of the target, so there is only one.
+    repeats_separator = False if causal else base.shape.family.repeats_separator
+    tokenizer = Tokenizer.from_pretrained(base.name).with_separators(repeats_separator)
     linker = load_linker(base.linker_folder, *trusted) if base.linker_folder else None
     return Featurizer(
         tokenizer.characters() if as_characters else tokenizer, linker, base.entities, segmenters

@@ -1,23 +1,28 @@
 """The encoder with its pretraining heads."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ernie_kit.model.dropout import dropout
 from ernie_kit.model.encoder import Encoder, States
 from ernie_kit.model.entity_table import Entities
 from ernie_kit.model.feed import Feed, to_device
 from ernie_kit.model.fusion import Aggregator
 from ernie_kit.model.layer import ACTIVATIONS
+from ernie_kit.model.pre_norm_layer import EntityAdapter
 from ernie_kit.model.shape import Shape
 from ernie_kit.model.word_attention import WordAttention
 from masking.spans import Ints
 
 PARTS = ("token_head", "pooler", "next_sentence_head", "entity_head")
 """The heads that checkpoints have names for. A base may lack any of them."""
+
+TASK_HEAD = "task"
+"""The name of a fine-tuning task's head."""
 
 
 class TokenHead(nn.Module):
@@ -27,8 +32,8 @@ class TokenHead(nn.Module):
         super().__init__()
         width = shape.hidden_size
         self.activation = ACTIVATIONS[shape.hidden_act]
-        self.dense = nn.Linear(width, width)
-        self.norm = nn.LayerNorm(width, shape.layer_norm_eps)
+        self.dense = nn.Linear(width, width, bias=shape.has_biases)
+        self.norm = nn.LayerNorm(width, shape.layer_norm_eps, bias=shape.has_biases)
         self.decoder = None if shape.tie_word_embeddings else nn.Linear(width, shape.vocab_size, bias=False)
         self.bias = nn.Parameter(torch.zeros(shape.vocab_size))
 
@@ -39,7 +44,11 @@ class TokenHead(nn.Module):
         if extra := -len(bias) % multiple:
             weight = functional.pad(weight, (0, 0, 0, extra))
             bias = functional.pad(bias, (0, extra), value=-1e4)
-        return functional.linear(self.norm(self.activation(self.dense(states))), weight, bias)
+        return functional.linear(self.transform(states), weight, bias)
+
+    def transform(self, states: Tensor) -> Tensor:
+        transformed: Tensor = self.norm(self.activation(self.dense(states)))
+        return transformed
 
 
 class EntityHead(nn.Module):
@@ -74,7 +83,11 @@ class Network(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return self.pooler.weight.device
+        return self.token_embeddings.weight.device
+
+    @property
+    def token_embeddings(self) -> nn.Embedding:
+        return self.encoder.embeddings.tokens
 
     @property
     def entities(self) -> Entities | None:
@@ -96,6 +109,9 @@ class Network(nn.Module):
         ]
         for aggregator in aggregators:
             aggregator.start_closed(last=aggregator is aggregators[-1])
+        for module in self.get_submodule(part).modules():
+            if isinstance(module, EntityAdapter):
+                module.down.weight.zero_()
         if self.entity_head and part in ("", "entity_head"):
             # Against vectors of unit variance, a gain of 1 would give logits of about ±√width.
             gain = self.entity_head.norm.weight
@@ -116,7 +132,8 @@ class Network(nn.Module):
             if name in known:
                 parameter[: len(known[name])] = known[name]
         # A new segment starts as the last known one, and a new task as the first.
-        embeddings.segments.weight[self.shape.type_vocab_size :] = self.encoder.embeddings.segments.weight[-1]
+        if embeddings.segments is not None and (segments := self.encoder.embeddings.segments) is not None:
+            embeddings.segments.weight[len(segments.weight) :] = segments.weight[-1]
         if embeddings.tasks is not None and (tasks := self.encoder.embeddings.tasks) is not None:
             embeddings.tasks.weight[len(tasks.weight) :] = tasks.weight[0]
         return grown
@@ -137,6 +154,27 @@ class Network(nn.Module):
         head.load_state_dict(saved_weights)
         return True
 
+    def with_task_head(self, head_class: str, outputs: int) -> "Network":
+        """The network with a new head for a task, whose class in `transformers` ends in `head_class`."""
+        self.add_head(TASK_HEAD, linear_head(self.shape, outputs), {})
+        return self
+
+    def task_logits(self, states: Tensor, reads_rows: bool) -> Tensor:
+        """The task head's logits. `reads_rows` says that the states are those of the rows' first tokens."""
+        if reads_rows or self.shape.family.pooling == "transform":
+            states = self.pool(states)
+        rate = self.encoder.dropouts.hidden if self.training else 0.0
+        logits: Tensor = self.head(TASK_HEAD)(dropout(states, rate))
+        return logits
+
+    def parts_in_use(self, parts: Collection[str], has_task_head: bool = False) -> set[str]:
+        """The `PARTS` that this family needs for a loss that names those `parts`."""
+        if not self.shape.family.is_native:
+            return set(parts) & {"token_head"}
+        if self.shape.family.pooling == "transform" and ("pooler" in parts or has_task_head):
+            return set(parts) - {"pooler"} | {"token_head"}
+        return set(parts)
+
     def head(self, name: str) -> nn.Module:
         return self.heads[_key(name)]
 
@@ -151,8 +189,11 @@ class Network(nn.Module):
         return States(self.word_attention(tokens, feed, wanted), slots)
 
     def pool(self, states: Tensor) -> Tensor:
-        """Turn [CLS] states into the input of a sentence-level head."""
-        return torch.tanh(self.pooler(states))
+        """Turn the states of the rows' first tokens into the input of a sentence-level head."""
+        pooling = self.shape.family.pooling
+        if pooling == "transform":
+            return self.token_head.transform(states)
+        return torch.tanh(self.pooler(states)) if pooling == "tanh" else torch.relu(self.pooler(states))
 
     def predict_entities(self, states: Tensor, candidates: Ints) -> Tensor:
         """Turn states [targets, width] into logits over the `candidates`, which are entity table rows."""

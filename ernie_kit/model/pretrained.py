@@ -1,7 +1,6 @@
 """Reading and writing model folders."""
 
 import json
-import pickle
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -15,12 +14,15 @@ from torch import Tensor
 
 from ernie_kit.config import PathLike
 from ernie_kit.folders import digest
-from ernie_kit.hub import expand_home, find_file, find_folder, optional_file
+from ernie_kit.hub import expand_home, find_file, find_folder, optional_file, split_reference
 from ernie_kit.model import configs
 from ernie_kit.model.entity_table import Entities
 from ernie_kit.model.families import FAMILIES
+from ernie_kit.model.families.family import rename_modules
 from ernie_kit.model.network import PARTS, Network
 from ernie_kit.model.shape import Shape
+from ernie_kit.model.weight_files import find_weight_files, read_weight_files, write_weight_file
+from ernie_kit.model.wrapped import WrappedNetwork
 from ernie_kit.progress import log
 from ernie_kit.text.vocabulary import VOCABULARY_FILES
 from kg.errors import InputError
@@ -32,8 +34,7 @@ if TYPE_CHECKING:
 HEADS_FILE = "heads.safetensors"
 """The file of the objectives' heads. They are kept apart from the weights that `transformers` knows."""
 
-_DECODER = "cls.predictions.decoder.weight"
-_TOKEN_EMBEDDINGS = "embeddings.word_embeddings.weight"
+_WEIGHT_PREFIXES = {family.weight_prefix for family in FAMILIES.values()}
 _TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 
 
@@ -49,7 +50,7 @@ class Base:
     @property
     def hub_name(self) -> str | None:
         """The name on the hub. It is None for a local model, even if its folder was moved after reading."""
-        return None if self._config_file.parent == Path(self.name) else self.name
+        return None if self._config_file.parent == Path(self.name) else split_reference(self.name)[0]
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -67,7 +68,7 @@ class Base:
     def fingerprint(self) -> str:
         """A hash of the config, the weights and the entity vectors."""
         vectors = sorted(self._knowledge_folder("entities").iterdir()) if self.entities else []
-        return digest(self._config_file, self._weights_file, *vectors)
+        return digest(self._config_file, *self._weight_files, *vectors)
 
     @cached_property
     def featurizer_fingerprints(self) -> dict[str, str | None]:
@@ -98,42 +99,54 @@ class Base:
 
     def load(self, seed: int = 0, entities: Entities | None = None) -> tuple[Network, list[str]]:
         """The network, and the names of the `PARTS` that the base lacks. Those parts get random weights."""
+        if not self.shape.family.is_native:
+            return self._load_wrapped(seed)
         tensors = self.read_tensors()
+        [embeddings] = self.shape.family.checkpoint_names("encoder.embeddings.tokens.weight")
+        [decoder] = self.shape.family.checkpoint_names("token_head.decoder.weight")
         # A checkpoint with tied weights may store the token embeddings only under the decoder's name.
-        if _DECODER in tensors:
-            tensors.setdefault(_TOKEN_EMBEDDINGS, tensors[_DECODER])
+        if decoder in tensors:
+            tensors.setdefault(embeddings, tensors[decoder])
         # Like `transformers`, trust the tensors over the config: a decoder with other values is not tied.
-        is_untied = _DECODER in tensors and not torch.equal(tensors[_DECODER], tensors[_TOKEN_EMBEDDINGS])
+        is_untied = decoder in tensors and not torch.equal(tensors[decoder], tensors[embeddings])
         shape = replace(self.shape, tie_word_embeddings=self.shape.tie_word_embeddings and not is_untied)
 
         network = Network(shape, entities or self.entities)
-        missing_parts = self._copy_weights(tensors, network)
+        missing_parts = self._missing_parts(tensors, network)
         for part in missing_parts:
             network.initialize(seed + PARTS.index(part), part)
+        self._copy_weights(tensors, network)
         return network, missing_parts
 
     def read_tensors(self) -> dict[str, Tensor]:
-        file = self._weights_file
-        try:
-            if file.name.endswith(".safetensors"):
-                stored = safetensors.torch.load_file(file)
-            else:
-                stored = torch.load(file, map_location="cpu", weights_only=True)
-        except (safetensors.SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError) as error:
-            raise InputError(f"{file} is damaged, or holds more than tensors. Download it again.") from error
+        """The checkpoint's tensors, under the names that `Family.checkpoint_names` gives."""
+        family = self.shape.family
+        stored = read_weight_files(self._weight_files)
+        stored = rename_modules(stored, {name: usual for usual, name in family.classifier_names.items()})
         tensors = {_plain_name(name): tensor for name, tensor in stored.items()}
         # A tied model has the same bias under both names. An untied model uses the decoder's bias.
-        if (bias := tensors.pop("cls.predictions.decoder.bias", None)) is not None:
-            tensors["cls.predictions.bias"] = bias
+        for name in family.checkpoint_names("token_head.decoder.bias"):
+            if name in tensors:
+                tensors[family.checkpoint_names("token_head.bias")[0]] = tensors.pop(name)
         return tensors
+
+    def _load_wrapped(self, seed: int) -> tuple[Network, list[str]]:
+        log.info(
+            "A %s model runs on the modules of `transformers`, which are slower than ours.",
+            self.shape.model_type,
+        )
+        with torch.random.fork_rng([]):
+            torch.manual_seed(seed)
+            network = WrappedNetwork(self.shape, self.name)
+        return network, ["token_head"] if network.lacks_head else []
 
     @cached_property
     def _config_file(self) -> Path:
         return find_file(self.name, *configs.FILES)
 
     @cached_property
-    def _weights_file(self) -> Path:
-        return find_file(self.name, "model.safetensors", "pytorch_model.bin")
+    def _weight_files(self) -> list[Path]:
+        return find_weight_files(self.name)
 
     def _knowledge_folder(self, name: str) -> Path:
         if not (folder := find_folder(self.name, name)):
@@ -143,33 +156,36 @@ class Base:
             )
         return folder
 
-    def _copy_weights(self, tensors: Mapping[str, Tensor], network: Network) -> list[str]:
-        """Copy the checkpoint's tensors into the network. Returns the `PARTS` whose tensors are missing."""
-        family = FAMILIES[network.shape.model_type]
+    def _missing_parts(self, tensors: Mapping[str, Tensor], network: Network) -> list[str]:
+        """The `PARTS` of which a tensor is missing. A missing tensor of the encoder is an error."""
         missing_parts = set()
-        expected_names = set()
-        for name, parameter in _weights(network).items():
-            stored_names = family.checkpoint_names(name)
-            expected_names.update(stored_names)
+        for name in _weights(network):
+            stored_names = network.shape.family.checkpoint_names(name)
             missing_names = [stored for stored in stored_names if stored not in tensors]
             part = name.split(".")[0]
-            if not missing_names:
-                self._copy_stacked(tensors, stored_names, parameter)
-            elif part in PARTS:
+            if part in PARTS and (missing_names or not stored_names):
                 missing_parts.add(part)
-            else:
+            elif missing_names:
                 raise InputError(
-                    f"{self._weights_file} has no tensor {missing_names[0]}, which its config needs."
+                    f"{self._weight_files[0]} has no tensor {missing_names[0]}, which its config needs."
                 )
-        self._report_unused(sorted(tensors.keys() - expected_names))
         return sorted(missing_parts)
+
+    def _copy_weights(self, tensors: Mapping[str, Tensor], network: Network) -> None:
+        used_names = set()
+        for name, parameter in _weights(network).items():
+            stored_names = network.shape.family.checkpoint_names(name)
+            if stored_names and all(stored in tensors for stored in stored_names):
+                self._copy_stacked(tensors, stored_names, parameter)
+                used_names.update(stored_names)
+        self._report_unused(sorted(tensors.keys() - used_names))
 
     def _copy_stacked(self, tensors: Mapping[str, Tensor], names: list[str], parameter: Tensor) -> None:
         """Fill one parameter from the named tensors, such as `qkv` from the query, the key and the value."""
         for name, chunk in zip(names, parameter.chunk(len(names)), strict=True):
             if tensors[name].shape != chunk.shape:
                 raise InputError(
-                    f"{self._weights_file}: {name} is {list(tensors[name].shape)}, "
+                    f"{self._weight_files[0]}: {name} is {list(tensors[name].shape)}, "
                     f"but the config says {list(chunk.shape)}."
                 )
             chunk.copy_(tensors[name])
@@ -178,9 +194,9 @@ class Base:
         """Refuse a checkpoint with unused fusion weights, and log any other unexpected tensors."""
         if fusion_names := [name for name in unused if name.startswith("encoder.") and "_ent." in name]:
             raise InputError(
-                f"{self._weights_file} has {fusion_names[0]}, which its config's layer_types leave out."
+                f"{self._weight_files[0]} has {fusion_names[0]}, which its config's layer_types leave out."
             )
-        derived = ("position_ids", "decoder.weight", "positions_encoding")
+        derived = ("position_ids", "decoder.weight", "vocab_projector.weight", "positions_encoding")
         if "task" not in self.config and (unknown := [name for name in unused if not name.endswith(derived)]):
             log.info("Tensors of '%s' that are not the encoder's: %s", self.name, ", ".join(unknown[:6]))
 
@@ -204,7 +220,7 @@ def save_pretrained(
     config = configs.write_shape(network.shape) | ({"has_heads": True} if heads else {})
     write_model(network, folder, config, without)
     if heads:
-        _write_tensors(heads, folder / HEADS_FILE)
+        write_weight_file(heads, folder / HEADS_FILE)
 
 
 def save_tokenizer(tokenizer: "PreTrainedTokenizerBase", shape: Shape, folder: Path) -> None:
@@ -220,22 +236,33 @@ def write_model(
     without: Collection[str],
     extra: dict[str, Tensor] | None = None,
 ) -> None:
-    ours = {name: value for name, value in _weights(network).items() if name.split(".")[0] not in without}
-    tensors = FAMILIES[network.shape.model_type].to_checkpoint(ours) | (extra or {})
-    if not network.shape.tie_word_embeddings and "cls.predictions.bias" in tensors:
-        tensors["cls.predictions.decoder.bias"] = tensors["cls.predictions.bias"]
+    """Write the config, and the weights except those whose names start with one in `without`."""
     folder.mkdir(parents=True, exist_ok=True)
+    if isinstance(network, WrappedNetwork):
+        stock_class = network.write_weights(folder, extra or {})
+        config = config | ({"architectures": [stock_class]} if "architectures" in config else {})
+    else:
+        tensors = _checkpoint_tensors(network, without) | (extra or {})
+        if "problem_type" in config:
+            tensors = rename_modules(tensors, network.shape.family.classifier_names)
+        write_weight_file(tensors, folder / "model.safetensors")
     text = json.dumps(config, indent=2, sort_keys=True, ensure_ascii=False)
     (folder / "config.json").write_text(text + "\n", "utf-8")
-    _write_tensors(tensors, folder / "model.safetensors")
     if network.entities:
         network.entities.save(folder / "entities")
+
+
+def _checkpoint_tensors(network: Network, without: Collection[str]) -> dict[str, Tensor]:
+    ours = {name: value for name, value in _weights(network).items() if not name.startswith(tuple(without))}
+    if not network.shape.tie_word_embeddings and "token_head.bias" in ours:
+        ours["token_head.decoder.bias"] = ours["token_head.bias"]
+    return network.shape.family.to_checkpoint(ours)
 
 
 def _plain_name(stored: str) -> str:
     """A weight's name without the model type's prefix, and with torch's words in place of TensorFlow's."""
     prefix, _, rest = stored.partition(".")
-    name = rest if prefix in FAMILIES else stored
+    name = rest if prefix in _WEIGHT_PREFIXES else stored
     return re.sub(r"\.beta$", ".bias", re.sub(r"\.gamma$", ".weight", name))
 
 
@@ -247,8 +274,3 @@ def _weights(network: Network) -> dict[str, Tensor]:
         for name, value in state.items()
         if value.numel() and not name.startswith(("heads.", "word_attention."))
     }
-
-
-def _write_tensors(tensors: dict[str, Tensor], path: Path) -> None:
-    copies = {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
-    safetensors.torch.save_file(copies, path, {"format": "pt"})

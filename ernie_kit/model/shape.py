@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+from ernie_kit.model.families import family_of
+from ernie_kit.model.families.family import Family
 from kg.errors import InputError
 
 SIZES = {
@@ -85,6 +88,32 @@ class Shape:
     relative_reach: int = 0
     """If not 0, NEZHA's relative positions, clipped at this distance, take the place of absolute ones."""
     fusion: Fusion | None = None
+    position_offset: int = 0
+    """The row of the position table that holds position 0. `max_position_embeddings` counts from there."""
+    has_biases: bool = True
+    rotary_bases: tuple[float, ...] = ()
+    """If not empty, the layers are ModernBERT's, and this is the base of each layer's rotary positions."""
+    windows: tuple[int, ...] = ()
+    """For each of ModernBERT's layers, how far a token sees to either side. 0 means the whole row."""
+    base_config: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The config that this shape was read from."""
+
+    @property
+    def family(self) -> Family:
+        return family_of(self.model_type)
+
+    @property
+    def has_segments(self) -> bool:
+        """Whether the encoder is told each token's segment."""
+        return self.family.has_segments if self.family.is_native else self.type_vocab_size > 1
+
+    def with_segments(self, count: int) -> "Shape":
+        """The shape with at least so many segment embeddings, if its family has a table that can grow."""
+        return (
+            replace(self, type_vocab_size=max(self.type_vocab_size, count))
+            if self.family.has_segments
+            else self
+        )
 
     @property
     def is_stock(self) -> bool:

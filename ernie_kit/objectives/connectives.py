@@ -85,7 +85,7 @@ def _match(split: Split, tokenizer: Tokenizer, sentences: Ints) -> tuple[Ints, I
     labels = np.full(len(start), -1)
     rest = start.copy()
     first_ids = split.ids[start]
-    commas = [ids[0] for ids in _spellings(tokenizer, ",，、")]
+    commas = [ids[0] for ids in _spellings(tokenizer, ",，、") if len(ids) == 1]
     for label in sorted(range(len(CONNECTIVES)), key=lambda label: len(CONNECTIVES[label])):
         for ids in _spellings(tokenizer, [CONNECTIVES[label].rstrip(",")]):
             found = _begins(split, start, first_ids, ids)
@@ -99,9 +99,15 @@ def _match(split: Split, tokenizer: Tokenizer, sentences: Ints) -> tuple[Ints, I
 
 
 def _spellings(tokenizer: Tokenizer, words: Iterable[str]) -> set[tuple[int, ...]]:
-    """Return the token ids of each word that has no unknown token."""
-    spelt = {tuple(tokenizer.encode(word).ids.tolist()) for word in words}
-    return {ids for ids in spelt if tokenizer.unknown_id not in ids}
+    """Return the token ids of each word that has no unknown token.
+
+    Byte-level BPE and SentencePiece have other ids for a word after a space than for one after punctuation.
+    """
+    spelt = set()
+    for text in (before + word for word in words for before in (". ", "。")):
+        encoding = tokenizer.encode(text)
+        spelt.add(tuple(encoding.ids[encoding.offsets[:, 0] >= 1].tolist()))
+    return {ids for ids in spelt if ids and tokenizer.unknown_id not in ids}
 
 
 def _begins(split: Split, tokens: Ints, first_ids: np.ndarray, ids: tuple[int, ...]) -> Ints:

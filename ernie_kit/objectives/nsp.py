@@ -32,6 +32,9 @@ class NextSentence(Objective):
     segments = 2
 
     def obstacle(self) -> str | None:
+        shape = self.setting.shape
+        if not shape.family.has_next_sentence_head:
+            return f"a {shape.model_type} model has no next-sentence head"
         split = self.setting.train
         if len(split.documents) <= 2:
             return "the corpus is one document, and a false continuation must come from another"

@@ -7,6 +7,7 @@ from typing import Any
 from ernie_kit.config import CorpusConfig, Recipe, TrainingConfig
 from ernie_kit.corpus.source import BY_CONTENT
 from ernie_kit.corpus.store import Store
+from ernie_kit.model.families.family import Family
 from ernie_kit.model.shape import Shape
 from kg.errors import InputError
 
@@ -24,6 +25,15 @@ def row_length(given: TrainingConfig, shape: Shape) -> int:
             f"--batch-tokens {given.batch_tokens} cannot hold one row of --max-length {max_length}."
         )
     return max_length
+
+
+def with_family_defaults(requested: Recipe, family: Family) -> Recipe:
+    """Unless the recipe gives a masking rate, it is the rate that the base's family was pretrained with."""
+    if "rate" in requested.masking.model_fields_set:
+        return requested
+    return requested.model_copy(
+        update={"masking": requested.masking.model_copy(update={"rate": family.masking_rate})}
+    )
 
 
 def resolve_recipe(

@@ -17,7 +17,7 @@ from ernie_kit.model.network import PARTS, Network
 from ernie_kit.model.pretrained import Base
 from ernie_kit.model.shape import Fusion, Shape
 from ernie_kit.pretraining.corpora import open_corpus
-from ernie_kit.pretraining.defaults import row_length
+from ernie_kit.pretraining.defaults import row_length, with_family_defaults
 from ernie_kit.pretraining.entity_vectors import EntitySource
 from ernie_kit.progress import log
 from ernie_kit.text.tokenizer import Tokenizer
@@ -36,10 +36,11 @@ class Inputs:
                 "Name a model to start from, such as --base google-bert/bert-base-chinese, "
                 "or a size to train from scratch, such as --scratch small."
             )
-        self.requested = requested
         self.base = Base(requested.base) if requested.base and not requested.scratch else None
         """The model that the weights start from."""
         starting_shape = self.base.shape if self.base else Shape.named(requested.scratch or "", vocab_size=0)
+        _require_supported(requested, starting_shape)
+        self.requested = with_family_defaults(requested, starting_shape.family)
         # A base's entity stream is never dropped, whatever the recipe says.
         fuses = bool(requested.fusion.layers or starting_shape.fusion)
         if requested.fusion.vectors and not fuses:
@@ -117,3 +118,23 @@ class Inputs:
                 "The corpus was prepared with a graph. Give that --graph here too, or its --vectors."
             )
         return source
+
+
+def _require_supported(recipe: Recipe, shape: Shape) -> None:
+    """Refuse an option that the base's family cannot have, before any long work."""
+    layers = recipe.fusion.layers or ()
+    is_native = shape.family.is_native
+    unsupported = {
+        "entity fusion": layers and not is_native,
+        "word-level vocabulary": recipe.corpus.words and not is_native,
+        "NEZHA's relative positions": recipe.model.relative_positions
+        and (shape.rotary_bases or not is_native),
+        "the paper's aggregator, which replaces BERT's feed-forward block": "paper" in layers
+        and shape.rotary_bases,
+    }
+    for option, is_unsupported in unsupported.items():
+        if is_unsupported:
+            raise InputError(
+                f"'{recipe.base}' is a {shape.model_type} model, which cannot have {option}. "
+                "docs/bases.md shows what works on each base."
+            )

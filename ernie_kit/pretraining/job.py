@@ -12,7 +12,6 @@ from ernie_kit.engine.job import Job
 from ernie_kit.engine.loop import Loop
 from ernie_kit.engine.optimizer import Rates
 from ernie_kit.folders import atomic
-from ernie_kit.model.layer import Dropouts
 from ernie_kit.model.pretrained import save_pretrained, save_tokenizer
 from ernie_kit.pretraining import defaults
 from ernie_kit.pretraining.forgetting import forgetting_table
@@ -73,7 +72,7 @@ class Pretraining(Job):
         if not self.run.is_started:
             self.run.start_recipe(recipe, self._head_steps, self._fingerprints, plan.schedule)
         if recipe.training.dropout is not None:
-            self.network.encoder.dropouts = Dropouts(recipe.training.dropout, recipe.training.dropout)
+            self.network.encoder.set_dropout(recipe.training.dropout)
         return self._loop()
 
     def tracked_settings(self) -> dict[str, Any]:
@@ -85,7 +84,7 @@ class Pretraining(Job):
             table = forgetting_table(plan.schedule, self.run.metrics)
             with atomic(self.run.forgetting_file) as draft:
                 draft.write_text(json.dumps(table, indent=2), "utf-8")
-        still_untrained = set(self._untrained) - plan.parts
+        still_untrained = set(self._untrained) - self.network.parts_in_use(plan.parts)
         save_pretrained(self.network, model_folder, still_untrained, self.inputs.saved_heads)
         save_tokenizer(self.inputs.corpus.pretrained, self.network.shape, model_folder)
         if plan.store.linker_folder.exists():

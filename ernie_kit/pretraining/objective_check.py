@@ -46,5 +46,5 @@ def check_objective(
     parts = torch.stack([part.summed_losses(network)[name] for part in batch.split(len(feed.lengths))]).sum()
     assert whole.isfinite() and torch.isclose(whole, parts, rtol=1e-3), "its loss must be a sum over targets"
     whole.backward()
-    gradient = network.encoder.embeddings.tokens.weight.grad
+    gradient = network.token_embeddings.weight.grad
     assert gradient is not None and gradient.any(), "its loss does not reach the encoder"

@@ -67,7 +67,7 @@ class Plan:
             store = replace(store, train=train, validation=validation)
         annotator = cache(lambda: inputs.corpus.annotator(store))
         setting = ObjectiveSetting(
-            inputs.corpus.tokenizer,
+            inputs.corpus.tokenizer.with_separators(inputs.shape.family.repeats_separator),
             inputs.shape,
             recipe,
             training.max_length,
@@ -85,10 +85,11 @@ class Plan:
         """The base's, with room for the objectives' segments and tasks."""
         shape = self.setting.shape
         objectives = self.schedule.objectives
-        segments = max(shape.type_vocab_size, *(objective.segments for objective in objectives.values()))
-        positions = max(shape.max_position_embeddings, self.setting.max_length)
-        shape = replace(shape, type_vocab_size=segments, max_position_embeddings=positions)
-        if not self.recipe.model.task_embeddings:
+        shape = shape.with_segments(max(objective.segments for objective in objectives.values()))
+        shape = replace(
+            shape, max_position_embeddings=max(shape.max_position_embeddings, self.setting.max_length)
+        )
+        if not self.recipe.model.task_embeddings or not shape.family.has_task_embeddings:
             return shape
         names = tuple(dict.fromkeys([*shape.task_names, *objectives]))
         size = max(len(names), shape.task_type_vocab_size if shape.use_task_id else 0)
@@ -160,6 +161,10 @@ class Plan:
 
     def warn(self) -> None:
         """Say where the corpus gives less than the recipe expects."""
+        if self.recipe.model.task_embeddings and not self.shape.family.has_task_embeddings:
+            log.info(
+                "A %s model has no task embeddings, so the tasks are trained without.", self.shape.model_type
+            )
         used: set[str] = set()
         for first in [0, *self.schedule.ends[:-1]]:
             used |= {key.removeprefix("masked/") for key in self.batch_at(first).shares}

@@ -29,10 +29,12 @@ class RowTemplate:
 
     opening_id: int
     closing_id: int
+    repeats_separator: bool = False
+    """Whether each later segment also opens with the closing token, as in `<s> A </s></s> B </s>`."""
 
     def special_tokens(self, segments: Count) -> Count:
         """The number of special tokens in a row of so many segments."""
-        return segments + 1
+        return 2 * segments if self.repeats_separator else segments + 1
 
     def room(self, max_length: int, segments: int = 1) -> int:
         """The number of text tokens that fit in a row of so many segments."""
@@ -40,11 +42,11 @@ class RowTemplate:
 
     def text_start(self, *earlier_sizes: int) -> int:
         """Where a segment's text starts in its row, given the sizes of the segments before it."""
-        return 1 + sum(earlier_sizes) + len(earlier_sizes)
+        return sum(earlier_sizes) + self.special_tokens(len(earlier_sizes) + 1) - 1
 
     def lay_out(self, sizes: Ints, opens_row: Flags, segment_ids: Ints | None = None) -> RowLayout:
         """Rows for segments of these `sizes`. By default a row's segments have the ids 0, 1, 2 and so on."""
-        with_special_tokens = opens_row + sizes + 1
+        with_special_tokens = (opens_row | self.repeats_separator) + sizes + 1
         ends = np.cumsum(with_special_tokens)
         row_starts = (ends - with_special_tokens)[opens_row]
         ids = np.full(with_special_tokens.sum(), self.closing_id, dtype=np.int64)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -21,7 +22,7 @@ from ernie_kit.text.segmenters import Segmenter
 from ernie_kit.text.template import RowTemplate
 from ernie_kit.text.vocabulary import PLACEHOLDER, load_pretrained
 from ernie_kit.text.word_level import merge_words, word_ids
-from kg.characters import HAN_CLASS, LETTER, SPACE, kinds, to_codes
+from kg.characters import HAN_CLASS, LETTER, SPACE, UNSPACED_CLASS, kinds, to_codes
 from kg.chinese import ChineseRuns, Jieba, dictionary_words
 from kg.errors import InputError
 from masking.spans import Ints, Spans, as_spans
@@ -36,6 +37,9 @@ The arrays of such a group fit in the CPU cache, and need no new memory pages.
 """
 
 _SPACED_HAN = re.compile(f" [{HAN_CLASS}]")
+_SPARE_SPACE = re.compile(
+    rf" ##|(?<=\d [.,:]) (?=\d)| (?=[{UNSPACED_CLASS}.,!?;:%)\]'/-])|(?<=[{UNSPACED_CLASS}(\['/-]) "
+)
 
 
 class Tokenizer:
@@ -70,6 +74,7 @@ class Tokenizer:
         self.cls_id: int = pretrained.cls_token_id
         self.sep_id: int = pretrained.sep_token_id
         self.template = RowTemplate(self.cls_id, self.sep_id)
+        self._repeats_separator = character_level.num_special_tokens_to_add(pair=True) == 4
         self.unknown_id: int | None = pretrained.unk_token_id
         self.special_ids = frozenset(pretrained.all_special_ids) - {self.unknown_id}
 
@@ -86,6 +91,24 @@ class Tokenizer:
         plain = copy.copy(self)
         plain.dictionary = None
         return plain
+
+    def with_separators(self, repeated: bool | None) -> Tokenizer:
+        """A copy whose rows have two separators between segments, or one. None follows the tokenizer."""
+        changed = copy.copy(self)
+        repeated = self._repeats_separator if repeated is None else repeated
+        changed.template = replace(self.template, repeats_separator=repeated)
+        return changed
+
+    @property
+    def is_word_piece(self) -> bool:
+        return isinstance(self._backend.model, tokenizers.models.WordPiece)
+
+    def to_text(self, ids: Sequence[int]) -> str:
+        """The text that the tokens spell."""
+        if not self.is_word_piece:
+            return str(self._backend.decode(list(ids), skip_special_tokens=False)).strip()
+        # WordPiece does not record spaces, so they go where ordinary writing has them.
+        return _SPARE_SPACE.sub("", " " + " ".join(self.vocabulary[token] for token in ids)).strip()
 
     def encode(self, *texts: str, apart: Ints | None = None) -> Encoding:
         """Tokenize one text, or many texts at once, which is faster.
@@ -182,7 +205,7 @@ class Tokenizer:
     def _decode_pieces(self, row: Sequence[int]) -> list[str]:
         stream = DecodeStream(skip_special_tokens=False)
         pieces = [stream.step(self._backend, token) or "" for token in row]
-        if isinstance(self._backend.model, tokenizers.models.WordPiece):
+        if self.is_word_piece:
             # WordPiece's decoder puts spaces between Chinese characters, which would make each a word.
             pieces = [piece[1:] if _SPACED_HAN.match(piece) else piece for piece in pieces]
         return [

@@ -11,14 +11,16 @@ from typing import TYPE_CHECKING
 from tokenizers import models, trainers
 from xopen import xopen
 
-from ernie_kit.hub import expand_home, find_file
+from ernie_kit.hub import expand_home, find_file, split_reference
 from ernie_kit.text.word_level import SPECIAL_TOKENS, WORDS_FILE, has_words
 from kg.errors import InputError
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
-VOCABULARY_FILES = (WORDS_FILE, "tokenizer.json", "vocab.txt", "vocab.txt.gz")
+_OTHER_FILES = ("vocab.json", "spm.model", "spiece.model", "sentencepiece.bpe.model")
+"""The files of byte-level BPE and of SentencePiece, which `transformers` converts."""
+VOCABULARY_FILES = (WORDS_FILE, "tokenizer.json", "vocab.txt", "vocab.txt.gz", *_OTHER_FILES)
 PLACEHOLDER = re.compile(r"\[\w+\]|<\|?\w+\|?>")
 """Entries such as [unused7] and <S>, which no text produces."""
 
@@ -34,20 +36,23 @@ def load_pretrained(base: str) -> PreTrainedTokenizerBase:
 
     base = expand_home(base)
     file = find_file(base, *VOCABULARY_FILES)
+    name, hub_options = split_reference(base)
     load: Callable[..., PreTrainedTokenizerBase]
     try:
         if file.name == WORDS_FILE:
-            load = partial(ErnieKitWordTokenizer.from_pretrained, base)
-        elif file.name == "tokenizer.json":
-            load = partial(AutoTokenizer.from_pretrained, base, trust_remote_code=False)
+            load = partial(ErnieKitWordTokenizer.from_pretrained, name, **hub_options)
+        elif file.name in ("tokenizer.json", *_OTHER_FILES):
+            load = partial(AutoTokenizer.from_pretrained, name, trust_remote_code=False, **hub_options)
         elif has_words(vocabulary := _read_vocabulary(file)):
             load = partial(ErnieKitWordTokenizer, vocabulary=vocabulary)
         else:
             _require_bert(base)
-            load = partial(BertTokenizer.from_pretrained, base, vocab=vocabulary)
+            load = partial(BertTokenizer.from_pretrained, name, vocab=vocabulary, **hub_options)
         tokenizer = load()
-    except (OSError, ValueError, KeyError) as error:
-        raise InputError(f"Cannot load the tokenizer of '{base}': {str(error).splitlines()[0]}") from error
+    except (OSError, ValueError, KeyError, ImportError) as error:
+        raise InputError(
+            f"Cannot load the tokenizer of '{base}': {str(error).strip().splitlines()[0]}"
+        ) from error
     if isinstance(tokenizer, BertTokenizer):
         vocabulary = tokenizer.backend_tokenizer.get_vocab(False)
         if has_words(vocabulary):
@@ -61,7 +66,8 @@ def load_pretrained(base: str) -> PreTrainedTokenizerBase:
 def _require_bert(base: str) -> None:
     from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
-    kind = get_tokenizer_config(base).get("tokenizer_class") or "BertTokenizer"
+    name, hub_options = split_reference(base)
+    kind = get_tokenizer_config(name, **hub_options).get("tokenizer_class") or "BertTokenizer"
     if not re.fullmatch(r"(Bert|Ernie)Tokenizer(Fast)?", kind):
         raise InputError(f"'{base}' needs {kind}, and has no tokenizer.json that says how it cuts text.")
 

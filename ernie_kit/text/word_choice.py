@@ -46,7 +46,7 @@ def grow_vocabulary(
     from ernie_kit.text.word_tokenizer import ErnieKitWordTokenizer
 
     base_tokenizer = Tokenizer(base)
-    if not set(SPECIAL_TOKENS) <= set(base_tokenizer.vocabulary):
+    if not base_tokenizer.is_word_piece or not set(SPECIAL_TOKENS) <= set(base_tokenizer.vocabulary):
         raise InputError("Words can be added only to a BERT vocabulary, such as bert-base-chinese's.")
     kept = dict.fromkeys(
         [*SPECIAL_TOKENS, *(token for token in base_tokenizer.vocabulary if not is_redundant(token))]

@@ -124,7 +124,7 @@ def test_a_bare_encoder_lacks_the_heads(make_base):
 @pytest.mark.parametrize(
     ("kind", "changes", "message"),
     [
-        (transformers.RobertaForMaskedLM, {}, "is a roberta model.*MaskingCollator"),
+        (transformers.GPT2LMHeadModel, {}, "is a gpt2 model, which is a decoder"),
         (transformers.BertModel, {"position_embedding_type": "relative_key"}, "relative positions"),
         (transformers.BertModel, {"hidden_act": "mish"}, "mish"),
     ],

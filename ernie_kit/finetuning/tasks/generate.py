@@ -1,6 +1,5 @@
 """`generate`: sequence to sequence with one encoder, by UniLM's attention mask (Dong et al. 2019)."""
 
-import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, ClassVar
 
@@ -10,7 +9,7 @@ from torch import Tensor
 
 from ernie_kit.engine.hardware import Hardware
 from ernie_kit.finetuning import metrics
-from ernie_kit.finetuning.examples import LINKS, UNSPACED, Example, links_of, text_of
+from ernie_kit.finetuning.examples import LINKS, Example, links_of, text_of
 from ernie_kit.finetuning.files.guessing import Column, generation_roles
 from ernie_kit.finetuning.files.options import FileOptions
 from ernie_kit.finetuning.tasks.task import ExampleRow, Prediction, Task, TaskFile
@@ -21,10 +20,6 @@ from ernie_kit.model.feed import to_device
 from ernie_kit.model.network import Network
 from ernie_kit.model.targets import Targets
 from ernie_kit.records.reader import Record, RecordReader
-
-_SPARE_SPACE = re.compile(
-    rf" ##|(?<=\d [.,:]) (?=\d)| (?=[{UNSPACED}.,!?;:%)\]'/-])|(?<=[{UNSPACED}(\['/-]) "
-)
 
 
 class Generate(Task):
@@ -103,8 +98,7 @@ class Generate(Task):
                     network, feed, self.config.beams, self.config.longest_output, allowed, tokenizer.sep_id
                 )
             for index, ids in zip(indexes, targets, strict=True):
-                spaced_text = " " + " ".join(tokenizer.vocabulary[token] for token in ids)
-                texts[index] = _SPARE_SPACE.sub("", spaced_text).strip()
+                texts[index] = tokenizer.to_text(ids)
         return [{"text": texts[index]} for index in range(len(rows))]
 
     def score(self, examples: Sequence[Example], predictions: Sequence[Prediction]) -> dict[str, float]:

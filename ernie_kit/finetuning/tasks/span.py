@@ -16,10 +16,10 @@ from ernie_kit.finetuning.files.exports import question_rows
 from ernie_kit.finetuning.files.guessing import Column, question_roles
 from ernie_kit.finetuning.files.labels import number_of
 from ernie_kit.finetuning.files.options import FileOptions
-from ernie_kit.finetuning.tasks.task import HEAD, ExampleRow, Logits, Prediction, Task, TaskFile
+from ernie_kit.finetuning.tasks.task import ExampleRow, Logits, Prediction, Task, TaskFile
 from ernie_kit.model.featurizer import TokenizedText, Tokens
 from ernie_kit.model.feed import to_device
-from ernie_kit.model.network import Network
+from ernie_kit.model.network import TASK_HEAD, Network
 from ernie_kit.model.targets import Targets
 from ernie_kit.records.reader import Placed, Record, RecordReader, structured
 from masking.spans import Flags, Ints
@@ -111,7 +111,7 @@ class AnswerSpan(Task):
 
     def batch(self, rows: Sequence[ExampleRow]) -> Batch:
         batch = super().batch(rows)
-        return replace(batch, targets={HEAD: replace(batch.targets[HEAD], examples=len(rows))})
+        return replace(batch, targets={TASK_HEAD: replace(batch.targets[TASK_HEAD], examples=len(rows))})
 
     def loss(self, network: Network, states: Tensor, targets: Targets) -> Tensor:
         """For each row, the mean of the start's and the end's cross-entropy over that row's tokens."""

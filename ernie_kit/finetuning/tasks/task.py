@@ -22,9 +22,8 @@ from ernie_kit.finetuning.files.guessing import FLAG, Ambiguous, Column
 from ernie_kit.finetuning.files.opening import open_task_file
 from ernie_kit.finetuning.files.options import FileOptions
 from ernie_kit.finetuning.settings import TaskConfig
-from ernie_kit.model.dropout import dropout
 from ernie_kit.model.featurizer import Featurizer, Links, TokenizedText, Tokens, by_length
-from ernie_kit.model.network import Network
+from ernie_kit.model.network import TASK_HEAD, Network
 from ernie_kit.model.targets import Targets
 from ernie_kit.progress import log
 from ernie_kit.records.columns import Columns
@@ -32,7 +31,6 @@ from ernie_kit.records.reader import Placed, Record, RecordReader
 from kg.errors import InputError
 from masking.spans import Ints
 
-HEAD = "task"
 Prediction = dict[str, Any]
 Logits = NDArray[np.float32]
 
@@ -228,13 +226,10 @@ class Task(ABC):
             [row.positions + start for row, start in zip(rows, feed.starts, strict=True)]
         )
         labels = np.concatenate([row.positions if row.labels is None else row.labels for row in rows])
-        return Batch(feed, {HEAD: Targets(positions, labels)}, {HEAD: self})
+        return Batch(feed, {TASK_HEAD: Targets(positions, labels)}, {TASK_HEAD: self})
 
     def logits(self, network: Network, states: Tensor) -> Tensor:
-        states = network.pool(states) if "pooler" in self.parts else states
-        rate = network.encoder.dropouts.hidden if network.training else 0.0
-        logits: Tensor = network.head(HEAD)(dropout(states, rate))
-        return logits.float()
+        return network.task_logits(states, reads_rows="pooler" in self.parts).float()
 
     @abstractmethod
     def loss(self, network: Network, states: Tensor, targets: Targets) -> Tensor: ...
@@ -250,7 +245,7 @@ class Task(ABC):
         for indexes in by_length([row.tokens for row in rows], hardware.inference_tokens):
             batch = self.batch([rows[index] for index in indexes])
             with hardware.autocast():
-                logits = self.logits(network, batch.states(network)[HEAD])
+                logits = self.logits(network, batch.states(network)[TASK_HEAD])
             ends = np.cumsum([len(rows[index].positions) for index in indexes])
             row_logits.update(zip(indexes, np.split(logits.cpu().numpy(), ends[:-1]), strict=True))
         windows_by_example: list[list[tuple[ExampleRow, Logits]]] = [[] for _ in examples]

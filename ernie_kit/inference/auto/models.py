@@ -11,6 +11,7 @@ from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, PreTrained
 from transformers.modeling_outputs import BaseModelOutputWithPooling, MaskedLMOutput
 
 from ernie_kit.config import PathLike
+from ernie_kit.hub import download, expand_home
 from ernie_kit.model.feed import Feed
 from ernie_kit.model.pretrained import Base, save_pretrained
 from kg.errors import InputError
@@ -32,8 +33,9 @@ class ErnieKitModel(PreTrainedModel):
     def from_pretrained(  # type: ignore[override]
         cls, name: PathLike, config: PreTrainedConfig | None = None, **options: Any
     ) -> Self:
-        """Only two of the options are used: `dtype`, and a `device_map` that names a single device."""
-        model = cls(config or AutoConfig.from_pretrained(name), Base(str(name)))
+        """It takes the hub's options, `dtype`, and a `device_map` that names a single device."""
+        folder = download(expand_home(str(name)), options)
+        model = cls(config or AutoConfig.from_pretrained(folder), Base(str(folder)))
         torch.nn.Module.train(model, False)
         if (dtype := options.get("dtype") or "auto") != "auto":
             model.network.to(getattr(torch, dtype) if isinstance(dtype, str) else dtype)
@@ -48,7 +50,7 @@ class ErnieKitModel(PreTrainedModel):
             shutil.copytree(linker, Path(folder, "linker"))
 
     def get_input_embeddings(self) -> torch.nn.Module:
-        return self.network.encoder.embeddings.tokens
+        return self.network.token_embeddings
 
     def forward(
         self,
@@ -56,6 +58,7 @@ class ErnieKitModel(PreTrainedModel):
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         entity_ids: Tensor | None = None,
+        output_hidden_states: bool | None = None,
         return_dict: bool = True,
     ) -> Any:
         filled = (
@@ -67,11 +70,22 @@ class ErnieKitModel(PreTrainedModel):
         feed = Feed(
             input_ids[filled].cpu().numpy(), segments[filled].cpu().numpy(), lengths.numpy(), entities
         )
-        tokens = self.network.encoder(feed).tokens
-        states = tokens.new_zeros(*filled.shape, tokens.shape[1]).index_put((filled,), tokens)
+        wants_layers = (
+            self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        )
+        layer_inputs: list[Tensor] = []
+        tokens = self.network.encoder(feed, layer_inputs=layer_inputs if wants_layers else None).tokens
+        states = [
+            flat.new_zeros(*filled.shape, flat.shape[1]).index_put((filled,), flat)
+            for flat in (*layer_inputs, tokens)
+        ]
         row_starts = lengths.cumsum(0) - lengths
         pooled = None if "pooler" in self._untrained else self.network.pool(tokens[row_starts])
-        output = BaseModelOutputWithPooling(last_hidden_state=states, pooler_output=pooled)
+        output = BaseModelOutputWithPooling(
+            last_hidden_state=states[-1],
+            pooler_output=pooled,
+            hidden_states=tuple(states) if wants_layers else None,
+        )
         return output if return_dict else output.to_tuple()
 
 
@@ -83,12 +97,13 @@ class ErnieKitForMaskedLM(ErnieKitModel):
         token_type_ids: Tensor | None = None,
         entity_ids: Tensor | None = None,
         labels: Tensor | None = None,
+        output_hidden_states: bool | None = None,
         return_dict: bool = True,
     ) -> Any:
-        states = super().forward(input_ids, attention_mask, token_type_ids, entity_ids).last_hidden_state
-        logits = self.network.predict_tokens(states)[..., : self.network.shape.vocab_size]
+        encoded = super().forward(input_ids, attention_mask, token_type_ids, entity_ids, output_hidden_states)
+        logits = self.network.predict_tokens(encoded.last_hidden_state)[..., : self.network.shape.vocab_size]
         loss = None if labels is None else functional.cross_entropy(logits.flatten(0, 1), labels.flatten())
-        output = MaskedLMOutput(loss=loss, logits=logits)
+        output = MaskedLMOutput(loss=loss, logits=logits, hidden_states=encoded.hidden_states)
         return output if return_dict else output.to_tuple()
 
 

@@ -2,8 +2,13 @@
 
 from dataclasses import replace
 
-from ernie_kit.model.families.bert import BERT, read_relative_positions
+from ernie_kit.model.families.bert import BERT, CONFIG_FIELDS, read_relative_positions
 
 ERNIE = replace(
-    BERT, model_type="ernie", class_prefix="Ernie", read_config=read_relative_positions, unused_fields=()
+    BERT,
+    model_type="ernie",
+    class_prefix="Ernie",
+    weight_prefix="ernie",
+    read_config=read_relative_positions,
+    written_fields=(*CONFIG_FIELDS, "use_task_id", "task_type_vocab_size", "task_names"),
 )

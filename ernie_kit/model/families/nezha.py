@@ -7,5 +7,6 @@ from ernie_kit.model.families.bert import BERT
 NEZHA = replace(
     BERT,
     model_type="nezha",
+    weight_prefix="nezha",
     read_config=lambda config: BERT.read_config(config | {"use_relative_position": True}),
 )
