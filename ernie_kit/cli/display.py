@@ -152,7 +152,11 @@ def show_links(documents: Iterable[Linked]) -> None:
 
 
 def show_tokens(documents: Iterable[Tokenized]) -> None:
-    out.print(Text("  ").join([_legend("entity"), _legend("phrase"), Text("| parts words, · their pieces")]))
+    out.print(
+        Text("  ").join(
+            [_legend("entity"), _legend("phrase"), Text("| separates words, · separates their pieces")]
+        )
+    )
     for document in documents:
         line = Text()
         offsets = []

@@ -136,7 +136,7 @@ def _open_text(path: Path, config: CorpusConfig, head: list[str], lines: Iterabl
     warning = None
     if gaps and not config.documents:
         warning = (
-            f"{path} has hardly any blank lines, so each line is a document. If the blank lines do part "
+            f"{path} has hardly any blank lines, so each line is a document. If the blank lines do separate "
             "its documents, add --set corpus.documents=blocks."
         )
     return CorpusFile("plain text with a document a line", _plain_text(lines, layout), warning)
@@ -291,7 +291,7 @@ def _spans(given: Any, text: str, place: str) -> tuple[Span, ...]:
                 raise InputError(
                     f"{place}: {span!r} is not a span of its {len(text)} characters. "
                     'Give [start, end] or {"start": …, "end": …}, the end exclusive, '
-                    "or pass over such fields with --set corpus.spans=false."
+                    "or ignore such fields with --set corpus.spans=false."
                 )
     return tuple(spans)
 
@@ -301,7 +301,7 @@ def _require_matching_text(span: Any, covered: str, place: str) -> None:
     if isinstance(stated_text, str) and whole_characters(stated_text).split() != covered.split():
         raise InputError(
             f"{place}: the span of {stated_text!r} covers {covered!r}. Count characters, the end exclusive, "
-            "or pass over the spans with --set corpus.spans=false."
+            "or ignore the spans with --set corpus.spans=false."
         )
 
 

@@ -91,7 +91,7 @@ def join_tokens(tokens: Sequence[Any]) -> tuple[str, list[Span]]:
 def checked_span(record: Record, start: Any, end: Any, size: int, unit: str = "characters") -> Span:
     try:
         span = int(start), int(end)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         span = 0, 0
     if not 0 <= span[0] < span[1] <= size:
         raise record.error(f"[{start}, {end}) is not a span of its {size} {unit}")

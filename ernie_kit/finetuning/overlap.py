@@ -33,7 +33,8 @@ def row_hashes(examples: Iterable[Example]) -> Hashes:
 
 
 def find_seen(examples: Sequence[Example], trained: Hashes) -> Flags:
-    return np.isin(row_hashes(examples), trained)
+    # The other kind, a lookup table, overflows on 64-bit hashes in NumPy 2.0.
+    return np.isin(row_hashes(examples), trained, kind="sort")
 
 
 def refuse_training_rows(seen: Flags, file: object, remedy: str) -> None:

@@ -55,7 +55,7 @@ class Discourse(SentenceObjective):
     def obstacle(self) -> str | None:
         labels = self._pairs_of(self.setting.train).labels
         if not self.setting.recipe.tasks.discourse and len(labels) < FEWEST_PAIRS:
-            return f"only {len(labels)} sentences open with a known connective (give pairs with --discourse)"
+            return f"only {len(labels)} sentences start with a known connective (give pairs with --discourse)"
         return "its pairs have fewer than two labels" if len(set(labels.tolist())) < 2 else None
 
     def draw(self, split: Split, count: int, rng: Generator) -> Examples:

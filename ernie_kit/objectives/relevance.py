@@ -128,7 +128,7 @@ class WeakRelevance(SentenceObjective):
     """
 
     classes = 3
-    scarcity = "it needs documents that open with a title line"
+    scarcity = "it needs documents that start with a title line"
 
     def obstacle(self) -> str | None:
         recipe = self.setting.recipe

@@ -24,6 +24,7 @@ from ernie_kit.study.facts import read_facts
 from ernie_kit.study.probing import probe
 from ernie_kit.study.trials import check_task, plan_trials, score_trials
 from ernie_kit.study.variants import VariantPlanner, model_key, short_hash
+from ernie_kit.text.tokenizer import Tokenizer
 from kg.errors import InputError
 from kg.manifest import reading
 
@@ -108,13 +109,15 @@ def _pretraining_figures(
     be compared.
     """
     training = run.recipe.training
-    model = Base(str(run.model))
     figures = {
         "tokens": (training.steps or 0) * (training.batch_tokens or 0),
         "seconds": run.seconds,
         "run": str(run.folder.relative_to(out)),
     }
-    if model.shape.vocab_size != Base(str(control.model)).shape.vocab_size:
+    if (
+        Tokenizer.from_pretrained(str(run.model)).vocabulary
+        != Tokenizer.from_pretrained(str(control.model)).vocabulary
+    ):
         return figures
     records = run.metrics
     last_record = records[-1] if records else {}

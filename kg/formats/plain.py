@@ -102,7 +102,7 @@ def _read_rows(folder: Path, name: str, options: TableOptions) -> Iterator[Cells
         return
     table = read_table(path, replace(options, header=True))
     if table.columns != _HEADERS[name]:
-        report_reading(path, f"passed over, since its header is not {', '.join(_HEADERS[name])}")
+        report_reading(path, f"ignored, since its header is not {', '.join(_HEADERS[name])}")
         return
     for row in table.rows():
         table.require_width(row, len(table.columns))

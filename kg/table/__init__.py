@@ -5,6 +5,7 @@ one interpretation fits the file. Otherwise it refuses the file, and names the o
 choose.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -14,6 +15,9 @@ from kg.table import delimited, json_values, parquet, workbook
 from kg.table.contents import SAMPLE_ROWS, Expectation, Row, Table, TableOptions
 
 __all__ = ["Expectation", "Row", "Table", "TableOptions", "is_text_file", "read_table", "write_tsv"]
+
+
+_FENCE = re.compile(r"```\w*")
 
 
 def read_table(
@@ -39,6 +43,8 @@ def read_table(
         longest = json_values.LONGEST_LINE if suffix == ".json" else LONGEST_LINE
         lines = read_lines(path, options.encoding, longest, options.encoding_advice)
     head, lines = peek(lines)
+    if head and _FENCE.fullmatch(head[0].strip()):  # A table that was copied with its Markdown fence.
+        head, lines = peek("" if _FENCE.fullmatch(line.strip()) else line for line in lines)
     if options.delimiter is None and json_values.is_json(path, head):
         return json_values.read(path, lines, options, expected)
     return delimited.read(path, head, lines, options, expected)

@@ -179,6 +179,7 @@ def test_a_test_files_labels_are_read_as_the_models_are(write):
         ([0, 1, 2] * 4 + [-1], "'-1' often marks", "single"),
         (["neutral", "entailment"] * 6 + ["-"], "'-' often marks", "single"),
         (["neg", "pos"] * 6 + ["neg."], "full stop", "single"),
+        (["neg", "pos"] * 6 + ["ｎｅｇ"], "width", "single"),
         ([["neg"], ["pos"]] * 6 + [[]], "line 13 has no label", "multi"),
     ],
 )
@@ -188,3 +189,16 @@ def test_a_label_that_may_be_a_code_or_a_gap_needs_the_kind(write, labels, messa
     with pytest.raises(InputError, match=message):
         read(path)
     assert len(read(path, kind=kind)) == len(labels)
+
+
+@pytest.mark.parametrize(
+    "rows", ["text,label\na b,x\nc d,y\n", '{"text": "a b", "label": "x"}\n{"text": "c d", "label": "y"}\n']
+)
+def test_a_markdown_fence_around_a_table_is_not_a_row(write, rows):
+    examples = read(write("a.csv" if rows[0] == "t" else "a.jsonl", f"```text\n{rows}```\n"))
+    assert [(example.text, example.gold) for example in examples] == [("a b", "x"), ("c d", "y")]
+
+
+def test_an_infinite_offset_is_refused_with_its_line(write):
+    with pytest.raises(InputError, match=r"line 1.*whole numbers"):
+        read(write("a.jsonl", '{"text": "a b", "spans": [[0, Infinity, "X"]]}\n'), "tag")

@@ -185,7 +185,7 @@ def _label_roles(
 
 
 def generation_roles(found: Mapping[str, str], columns: list[Column], labelled: bool) -> dict[str, str]:
-    """The source comes before the target. A prompt that never changes is passed over."""
+    """The source comes before the target. A prompt that never changes is ignored."""
     missing = [role for role in ("text", "label") if role not in found]
     roles, columns = _take_ids(found, columns, keep=int("text" in missing))
     fewest = len(missing) if labelled else int("text" in missing)

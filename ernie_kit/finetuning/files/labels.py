@@ -6,6 +6,7 @@ The same meaning applies to the whole file.
 import json
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -40,7 +41,7 @@ def number_of(value: Any) -> float | None:
         value = str(value).replace(",", ".")
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return None
     return number if math.isfinite(number) else None
 
@@ -209,11 +210,13 @@ class LabelColumn:
             )
         first_spelling: dict[str, str] = {}
         for cell in cells:
-            other = first_spelling.setdefault(cell.casefold().rstrip(".。"), cell)
+            other = first_spelling.setdefault(
+                unicodedata.normalize("NFKC", cell).casefold().rstrip(".。"), cell
+            )
             if other != cell and cell.lower() not in ("true", "false"):
                 raise InputError(
                     f"{self._first_place(cell)}: the labels '{cell}' and '{other}' differ only in their "
-                    "capitals or a full stop. Write them alike. If they are two classes, "
+                    "capitals, width or a full stop. Write them alike. If they are two classes, "
                     "add --set kind=single."
                 )
 

@@ -28,7 +28,7 @@ class StatedSpan:
     def of(cls, record: Record, start: Any, end: Any, text: Any = None) -> "StatedSpan":
         try:
             return cls(int(start), int(end), text if isinstance(text, str) and text.strip() else None)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             raise record.error(
                 f"[{start}, {end}) is not a span: its offsets must be whole numbers"
             ) from error
@@ -97,7 +97,7 @@ def locate_spans(rows: Sequence[StatedRow], setting: str | None) -> tuple[list[l
             if not setting and not _has_its_text(row, stated, span):
                 raise InputError(
                     f"{row.place}: [{stated.start}, {stated.end}) holds {row.text[slice(*span)]!r}, but the "
-                    f"file says {stated.text!r}. Mend the span. To go by the offsets alone, say what they "
+                    f"file says {stated.text!r}. Correct the span. To use only the offsets, say what they "
                     f"count with --offsets: {', '.join(CONVENTIONS)}."
                 )
         located.append([span for span in spans if span])
