@@ -5,15 +5,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from ernie_kit.finetuning.settings import FinetuningSettings
+from ernie_kit.finetuning.tasks.task import Task
 from ernie_kit.model.shape import Shape
 
 FEWEST_STEPS = 600
+MANY_ROWS = 1024
 SEGMENTERS = ["jieba"]
 """For word-aligned attention. The others are optional packages, so they are used only when named."""
 
 
 def resolve(
-    settings: FinetuningSettings, shape: Shape, rows: int, first_start: Mapping[str, Any]
+    settings: FinetuningSettings, shape: Shape, task: Task, rows: int, first_start: Mapping[str, Any]
 ) -> FinetuningSettings:
     """Fill in the batch size, the epochs and the learning rate.
 
@@ -23,10 +25,11 @@ def resolve(
     """
     batch_size = settings.batch_size or min(2 ** max(int(math.log2(math.sqrt(rows) / 2)), 1), 32)
     steps_per_epoch = math.ceil(rows / batch_size)
+    rate = 3e-5 * (task.rate_factor if rows >= MANY_ROWS else 1)
     derived = {
         "batch_size": batch_size,
         "epochs": min(max(math.ceil(FEWEST_STEPS / steps_per_epoch), 3), 30),
-        "lr": float(f"{3e-5 * (768 / max(shape.hidden_size, 128)) ** 1.5:.2g}"),
+        "lr": float(f"{rate * (768 / max(shape.hidden_size, 128)) ** 1.5:.2g}"),
     }
     unset = [key for key in derived if getattr(settings, key) is None]
     return settings.model_copy(update={key: first_start.get(key, derived[key]) for key in unset})

@@ -103,7 +103,7 @@ class Finetuning(Job):
         if not len(rows):
             raise InputError(f"No row of {self._files['train']} can be trained on.")
         first_start = self.run.config if self.run.is_started else {}
-        self.settings = defaults.resolve(self.settings, self.network.shape, len(rows), first_start)
+        self.settings = defaults.resolve(self.settings, self.network.shape, self.task, len(rows), first_start)
         if not self.run.is_started:
             manifest = {"inputs": self._fingerprints, "settings": self._deciding_settings}
             self.run.start(self.settings.model_dump(), manifest)

@@ -45,6 +45,7 @@ class Tag(Task):
     }
     metric = "f1"
     architecture = "ForTokenClassification", "classifier"
+    rate_factor = 2
     characters = True
     takes_tokens = True
     has_offsets = True

@@ -69,6 +69,8 @@ class Task(ABC):
     """The network's built-in heads that the task uses."""
     characters = False
     """Whether a word-level model is fed characters."""
+    rate_factor = 1
+    """With many rows, its default learning rate is so many times the usual one."""
     causal = False
     takes_word_attention = True
     takes_tokens = False
