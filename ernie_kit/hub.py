@@ -56,22 +56,14 @@ def find_file(model: str, *names: str) -> Path:
 
 def find_folder(model: str, name: str) -> Path | None:
     """The model's subfolder of that name, downloaded if need be."""
-    from huggingface_hub import snapshot_download
-
-    if Path(model).is_dir():
-        folder = Path(model, name)
-    else:
-        repository, options = split_reference(model)
-        inside = PurePosixPath(options.get("subfolder", ""), name)
-        folder = Path(
-            snapshot_download(repository, revision=options.get("revision"), allow_patterns=f"{inside}/*"),
-            inside,
-        )
+    repository, options = split_reference(model)
+    inside = PurePosixPath(options.get("subfolder", ""), name)
+    folder = download(repository, options | {"subfolder": str(inside)})
     return folder if folder.is_dir() else None
 
 
 def download(model: str, options: Mapping[str, Any]) -> Path:
-    """The folder of a whole model, found with those `options` of `from_pretrained` that concern the hub."""
+    """The folder of a model or of its `subfolder`, found with the hub `options` of `from_pretrained`."""
     from huggingface_hub import snapshot_download
 
     subfolder = options.get("subfolder") or ""

@@ -30,8 +30,9 @@ def add_heads(network: Network, task: Task) -> Network:
 
 
 def load_heads(network: Network, task: Task, base: Base) -> None:
-    stored = base.read_tensors()
-    for name, tensor in _task_tensors(network, task).items():
+    tensors = _task_tensors(network, task)
+    stored = base.read_tensors() if tensors else {}
+    for name, tensor in tensors.items():
         if name not in stored or stored[name].shape != tensor.shape:
             raise InputError(f"'{base.name}' lacks the tensor {name} that its task needs.")
         tensor.copy_(stored[name])

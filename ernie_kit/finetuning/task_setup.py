@@ -34,9 +34,10 @@ def fit_task(
     if max_length > positions and not base.shape.relative_reach:
         raise InputError(f"--max-length {max_length} is more than the model's {positions} positions.")
     segmenters = settings.segmenters or (default_segmenters if settings.word_attention else [])
-    if segmenters and not task_class(name).takes_word_attention:
+    kind = task_class(name)
+    if segmenters and not kind.takes_word_attention:
         raise InputError(f"--word-attention is for classify, tag and span, not {name}.")
-    if task_class(name).causal and not base.shape.family.is_native:
+    if kind.causal and not base.shape.family.is_native:
         raise InputError(
             f"{name} needs an attention mask that a {base.shape.model_type} model does not take. "
             "Choose a base of a native family. docs/bases.md lists them."
@@ -55,7 +56,7 @@ def fit_task(
     learned = task.find_labels(file.examples) | task.fit(file.examples)
     learned["columns"] = file.columns | settings.columns
     learned["links"] = settings.links or _source_of_links(base, file.examples)
-    task = type(task)(config.model_copy(update=learned), task.featurizer)
+    task = kind(config.model_copy(update=learned), task.featurizer)
     task.check(file.examples)
     if segmenters:
         log.info("Word-aligned attention over the words of: %s", ", ".join(segmenters))

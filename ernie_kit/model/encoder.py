@@ -144,8 +144,8 @@ def _run_pre_norm_layer(
     wanted: Tensor | None,
 ) -> States:
     if slots and layer.adapter:
-        change = layer.adapter(states.index_select(0, slots.positions), slots.states)
-        states = states.index_copy(0, slots.positions, states.index_select(0, slots.positions) + change)
+        tokens = states.index_select(0, slots.positions)
+        states = states.index_copy(0, slots.positions, tokens + layer.adapter(tokens, slots.states))
     return States(layer(states, attention, rotation, rates, wanted), slots)
 
 
