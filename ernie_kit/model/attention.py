@@ -90,10 +90,10 @@ class PackedAttention:
 
     def __call__(self, qkv: Tensor, rate: float, window: int = 0) -> Tensor:
         if self.ranks is None:
-            if not self.reach and not window and qkv.shape[-1] <= 64 and kernels.can_run(qkv):
+            if not self.reach and qkv.shape[-1] <= 64 and kernels.can_run(qkv):
                 from ernie_kit.model.kernels.attention import Attend
 
-                context: Tensor = Attend.apply(qkv, self.bounds, self.longest, rate)
+                context: Tensor = Attend.apply(qkv, self.bounds, self.longest, rate, window)
                 return context
             if self.device.type == "cpu" and self.longest > _SHORT:
                 return grouped_attention(qkv, self, rate, window)

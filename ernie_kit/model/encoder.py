@@ -14,7 +14,8 @@ from ernie_kit.model.entity_table import Entities, EntityTable
 from ernie_kit.model.feed import Feed, to_device
 from ernie_kit.model.fusion import Aggregator, Slots, make_layer
 from ernie_kit.model.layer import Dropouts, Layer
-from ernie_kit.model.pre_norm_layer import PreNormLayer, Rotation, rotation_at
+from ernie_kit.model.pre_norm_layer import PreNormLayer
+from ernie_kit.model.rotary import Rotation, rotation_at
 from ernie_kit.model.shape import Shape
 
 

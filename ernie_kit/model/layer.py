@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from ernie_kit.model.attention import Attention
 from ernie_kit.model.fast_ops import add_and_norm, intermediate_with_residual, linear_with_residual
+from ernie_kit.model.linear import Linear
 from ernie_kit.model.shape import Shape
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -32,8 +33,8 @@ class SelfAttention(nn.Module):
     def __init__(self, width: int, heads: int, eps: float) -> None:
         super().__init__()
         self.heads = heads
-        self.qkv = nn.Linear(width, 3 * width)
-        self.out = nn.Linear(width, width)
+        self.qkv = Linear(width, 3 * width)
+        self.out = Linear(width, width)
         self.norm = nn.LayerNorm(width, eps)
 
     def attend(self, states: Tensor, attention: Attention, rate: float) -> tuple[Tensor, Tensor]:
@@ -58,8 +59,8 @@ class Layer(nn.Module):
         width = shape.hidden_size
         self.activation = ACTIVATIONS[shape.hidden_act]
         self.attention = SelfAttention(width, shape.num_attention_heads, shape.layer_norm_eps)
-        self.up = nn.Linear(width, shape.intermediate_size)
-        self.down = nn.Linear(shape.intermediate_size, width)
+        self.up = Linear(width, shape.intermediate_size)
+        self.down = Linear(shape.intermediate_size, width)
         self.norm = nn.LayerNorm(width, shape.layer_norm_eps)
 
     def after_attention(self, states: Tensor, context: Tensor, rate: float) -> Tensor:

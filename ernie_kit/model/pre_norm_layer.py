@@ -1,31 +1,14 @@
 """ModernBERT's layer (Warner et al. 2024), and the adapter that fuses entities into it."""
 
-import torch
 from torch import Tensor, nn
 
 from ernie_kit.model.attention import Attention
 from ernie_kit.model.dropout import dropout
+from ernie_kit.model.fast_ops import gated, pre_norm
 from ernie_kit.model.layer import ACTIVATIONS, Dropouts
+from ernie_kit.model.linear import Linear
+from ernie_kit.model.rotary import Rotate, Rotation
 from ernie_kit.model.shape import Shape
-
-Rotation = tuple[Tensor, Tensor]
-"""The cosines and the sines of each token's angles, each as [tokens, 1, 1, size / 2]."""
-
-
-def rotation_at(positions: Tensor, head_size: int, base: float) -> Rotation:
-    """Rotary positions (Su et al. 2021): the pair k of a head turns by `position / base^(2k / size)`."""
-    exponents = torch.arange(0, head_size, 2, device=positions.device, dtype=torch.float32) / head_size
-    angles = positions.float()[:, None, None, None] * (1.0 / base**exponents)
-    return angles.cos(), angles.sin()
-
-
-def rotate(qkv: Tensor, rotation: Rotation) -> Tensor:
-    """Turn the queries and the keys of [tokens, 3, heads, size]. A head's two halves hold its pairs."""
-    cosines, sines = rotation
-    queries_and_keys, values = qkv.split([2, 1], dim=1)
-    first, second = queries_and_keys.chunk(2, dim=-1)
-    turned = torch.cat([first * cosines - second * sines, second * cosines + first * sines], dim=-1)
-    return torch.cat([turned.to(qkv.dtype), values], dim=1)
 
 
 class EntityAdapter(nn.Module):
@@ -64,12 +47,12 @@ class PreNormLayer(nn.Module):
         self.rotary_base = shape.rotary_bases[index]
         self.activation = ACTIVATIONS[shape.hidden_act]
         # The first layer's input has just been through the LayerNorm of the embeddings.
-        self.attention_norm = nn.LayerNorm(width, eps, bias=False) if index else nn.Identity()
-        self.qkv = nn.Linear(width, 3 * width, bias=False)
-        self.out = nn.Linear(width, width, bias=False)
+        self.attention_norm = nn.LayerNorm(width, eps, bias=False) if index else None
+        self.qkv = Linear(width, 3 * width, bias=False)
+        self.out = Linear(width, width, bias=False)
         self.feed_forward_norm = nn.LayerNorm(width, eps, bias=False)
-        self.up = nn.Linear(width, 2 * shape.intermediate_size, bias=False)
-        self.down = nn.Linear(shape.intermediate_size, width, bias=False)
+        self.up = Linear(width, 2 * shape.intermediate_size, bias=False)
+        self.down = Linear(shape.intermediate_size, width, bias=False)
         fusion = shape.fusion
         self.adapter = (
             EntityAdapter(shape, fusion.width) if fusion and fusion.layers[index] != "sim" else None
@@ -79,12 +62,14 @@ class PreNormLayer(nn.Module):
         self, states: Tensor, attention: Attention, rotation: Rotation, rates: Dropouts, wanted: Tensor | None
     ) -> Tensor:
         """The layer's output for the `wanted` tokens, or for all tokens."""
-        qkv = self.qkv(self.attention_norm(states)).unflatten(1, (3, self.heads, -1))
-        context = attention(rotate(qkv, rotation), rates.attention, self.window).flatten(1)
+        normed, states = pre_norm(self.attention_norm, states) if self.attention_norm else (states, states)
+        qkv = Rotate.apply(self.qkv(normed), rotation).unflatten(1, (3, self.heads, -1))
+        context = attention(qkv, rates.attention, self.window).flatten(1)
         if wanted is not None:
             states = states.index_select(0, wanted)
             context = context.index_select(0, wanted)
-        states = states + dropout(self.out(context), rates.attention)
-        gates, values = self.up(self.feed_forward_norm(states)).chunk(2, dim=-1)
-        output: Tensor = states + self.down(dropout(self.activation(gates) * values, rates.hidden))
+        change = dropout(self.out(context), rates.attention)
+        normed, states = pre_norm(self.feed_forward_norm, states, change)
+        hidden = gated(self.up(normed), self.activation)
+        output: Tensor = states + self.down(dropout(hidden, rates.hidden))
         return output

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from ernie_kit.model.attention import Grid, padding_groups
 from ernie_kit.model.feed import Feed, to_device
+from ernie_kit.model.linear import Linear
 from ernie_kit.model.shape import Shape
 from masking.spans import Flags, Ints
 
@@ -29,10 +30,10 @@ class WordAttention(nn.Module):
         super().__init__()
         width = shape.hidden_size
         self.heads = shape.num_attention_heads
-        self.query = nn.Linear(width, segmenters * width)
-        self.key_value = nn.Linear(width, segmenters * 2 * width)
-        self.out = nn.Linear(width, width)
-        self.gate = nn.Linear(width, width)
+        self.query = Linear(width, segmenters * width)
+        self.key_value = Linear(width, segmenters * 2 * width)
+        self.out = Linear(width, width)
+        self.gate = Linear(width, width)
         self.mix = nn.Parameter(torch.tensor(0.5))
         for linear in (self.query, self.key_value, self.out, self.gate):
             nn.init.normal_(linear.weight, std=shape.initializer_range)

@@ -17,11 +17,15 @@ def network(base):
     return Base(str(base)).load()[0].eval()
 
 
-def plain_attention(qkv, lengths):
+def plain_attention(qkv, lengths, window=0):
     contexts = []
     for sequence in qkv.split(lengths):
         query, key, value = sequence.unbind(1)
-        weights = (torch.einsum("ihd,jhd->hij", query, key) / query.shape[-1] ** 0.5).softmax(-1)
+        scores = torch.einsum("ihd,jhd->hij", query, key) / query.shape[-1] ** 0.5
+        if window:
+            near = torch.ones_like(scores, dtype=torch.bool).triu(-window).tril(window)
+            scores = scores.masked_fill(~near, -torch.inf)
+        weights = scores.softmax(-1)
         contexts.append(torch.einsum("hij,jhd->ihd", weights, value))
     return torch.cat(contexts)
 
@@ -36,13 +40,13 @@ def plain_attention(qkv, lengths):
         pytest.param(flash_attention, 0.0, "cuda", torch.bfloat16, 5e-2, marks=needs_cuda),
     ],
 )
-@pytest.mark.parametrize("size", [16, 25])
-def test_each_kernel_equals_the_formula(size, kernel, rate, device, dtype, tolerance, monkeypatch):
+@pytest.mark.parametrize(("size", "window"), [(16, 0), (25, 0), (16, 1)])
+def test_each_kernel_equals_the_formula(size, window, kernel, rate, device, dtype, tolerance, monkeypatch):
     monkeypatch.setattr(attention, "_GROUP_AREA", 100)
     torch.manual_seed(0)
     qkv = torch.randn(sum(LENGTHS), 3, 2, size, device=device, requires_grad=True)
-    ours = kernel(qkv.to(dtype), PackedAttention(LENGTHS, qkv.device), rate).float()
-    expected = plain_attention(qkv, LENGTHS)
+    ours = kernel(qkv.to(dtype), PackedAttention(LENGTHS, qkv.device), rate, window).float()
+    expected = plain_attention(qkv, LENGTHS, window)
     direction = torch.randn_like(ours)
     gradients = [torch.autograd.grad(output, qkv, direction) for output in (ours, expected)]
     torch.testing.assert_close((ours, gradients[0]), (expected, gradients[1]), atol=tolerance, rtol=tolerance)

@@ -6,14 +6,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+import transformers
 from torch.nn import functional
 
 from ernie_kit.model import kernels
 from ernie_kit.model.attention import PackedAttention
 from ernie_kit.model.entity_table import Entities
-from ernie_kit.model.fast_ops import add_and_norm, intermediate_with_residual, summed_cross_entropy
+from ernie_kit.model.fast_ops import (
+    add_and_norm,
+    gated,
+    intermediate_with_residual,
+    pre_norm,
+    summed_cross_entropy,
+)
 from ernie_kit.model.kernels.keys import draw_keys, threshold
 from ernie_kit.model.pretrained import Base
+from ernie_kit.model.rotary import Rotate, rotation_at
 from ernie_kit.model.shape import Fusion
 
 GPU = torch.cuda.is_available()
@@ -53,9 +61,11 @@ def test_dropout_keys_keep_the_rate_with_no_pattern_in_rows_columns_or_squares()
 
 
 @needs_triton
-@pytest.mark.parametrize(("size", "rate"), [(64, 0.0), (64, 0.1), (25, 0.3)])
-def test_attention(size, rate):
-    lengths = [1, 200, 64, 5]
+@pytest.mark.parametrize(
+    ("size", "rate", "window"), [(64, 0.0, 0), (64, 0.1, 0), (25, 0.3, 0), (64, 0.0, 64), (16, 0.1, 5)]
+)
+def test_attention(size, rate, window):
+    lengths = [1, 330 if window else 200, 64, 5]
     qkv = random(sum(lengths), 3, 2, size)
 
     def plain():
@@ -63,12 +73,14 @@ def test_attention(size, rate):
         contexts = []
         for part, own in zip(qkv.float().split(lengths), keys.split(lengths, 2), strict=True):
             query, key, value = part.permute(1, 2, 0, 3)
-            contexts.append(
-                ((query @ key.mT / size**0.5).softmax(-1) * kept(*own, rate) @ value).transpose(0, 1)
-            )
+            scores = query @ key.mT / size**0.5
+            if window:
+                far = ~torch.ones_like(scores, dtype=torch.bool).triu(-window).tril(window)
+                scores = scores.masked_fill(far, -torch.inf)
+            contexts.append((scores.softmax(-1) * kept(*own, rate) @ value).transpose(0, 1))
         return torch.cat(contexts)
 
-    assert_same(lambda: PackedAttention(lengths, qkv.device)(qkv, rate), plain, [qkv])
+    assert_same(lambda: PackedAttention(lengths, qkv.device)(qkv, rate, window), plain, [qkv])
 
 
 @needs_triton
@@ -101,6 +113,37 @@ def test_widening_beside_a_residual():
 
 
 @needs_triton
+@pytest.mark.parametrize("has_change", [False, True])
+def test_pre_norm(has_change):
+    norm = torch.nn.LayerNorm(100, bias=False, device=DEVICE)
+    norm.weight.data.normal_()
+    states = random(4001 if GPU else 9, 100, dtype=torch.float32)
+    change = random(*states.shape)
+
+    def both():
+        return torch.cat(pre_norm(norm, states, change if has_change else None), dim=1)
+
+    assert_same(both, both, [states, change, norm.weight])
+
+
+@needs_triton
+def test_gated_gelu():
+    inputs = random(4001 if GPU else 21, 2 * 150)
+    assert_same(
+        lambda: gated(inputs, functional.gelu), lambda: gated(inputs.float(), functional.gelu), [inputs]
+    )
+
+
+@needs_triton
+@pytest.mark.parametrize("size", [64, 20])
+def test_rotation(size):
+    qkv = random(9, 3 * 3 * size)
+    rotation = rotation_at(torch.arange(9, device=DEVICE) * 50, size, 10_000)
+    # The factors make copies, because the values and their gradients are turned in place.
+    assert_same(*[lambda: 2 * Rotate.apply(2 * qkv, rotation)] * 2, [qkv])
+
+
+@needs_triton
 def test_cross_entropy():
     logits = random(7, 5000)
     labels = torch.randint(5000, (7,), device=DEVICE)
@@ -121,3 +164,16 @@ def test_a_whole_fused_encoder(make_base, feed, recomputes):
     feed = feed(range(5, 45), [33, 7], entities=np.arange(40) % 3 - 1)
     leaves = [parameter for parameter in network.encoder.parameters() if parameter.ndim > 1]
     assert_same(*[lambda: network(feed, np.array([0, 1, 9, 35])).tokens] * 2, leaves, 3 * TOLERANCE)
+
+
+@needs_triton
+@pytest.mark.parametrize("recomputes", [False, True])
+def test_a_whole_modernbert(tmp_path, feed, recomputes):
+    sizes = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 48}
+    config = transformers.ModernBertConfig(local_attention=8, initializer_range=0.2, **sizes)
+    transformers.ModernBertForMaskedLM(config).save_pretrained(tmp_path)
+    network = Base(str(tmp_path)).load()[0].to(DEVICE)
+    network.encoder.recomputes = recomputes
+    feed = feed(range(5, 205), [193, 7])
+    leaves = list(network.encoder.parameters())
+    assert_same(*[lambda: network(feed, np.array([0, 1, 9, 195])).tokens] * 2, leaves, 3 * TOLERANCE)

@@ -1,4 +1,4 @@
-"""FlashAttention-2 (Dao 2023) on packed queries, keys and values, with cheap dropout."""
+"""FlashAttention-2 (Dao 2023) on packed queries, keys and values, with cheap dropout and local windows."""
 
 from typing import Any
 
@@ -31,6 +31,23 @@ def _locate(bounds, blocks, HEADS: tl.constexpr, TILE: tl.constexpr):
 
 
 @triton.jit
+def _visited(first, length, TILE: tl.constexpr, STEP: tl.constexpr, WINDOW: tl.constexpr):
+    """The range of tokens that a tile visits. The tokens beyond its window are skipped."""
+    begin, end = 0, length
+    if WINDOW:
+        begin = tl.maximum(first - WINDOW, 0) // STEP * STEP
+        end = tl.minimum(first + TILE + WINDOW, length)
+    return begin, end
+
+
+@triton.jit
+def _within_window(values, rows, columns, outside: tl.constexpr, WINDOW: tl.constexpr):
+    if WINDOW:
+        values = tl.where(tl.abs(rows[:, None] - columns[None, :]) <= WINDOW, values, outside)
+    return values
+
+
+@triton.jit
 def _cells(base, rows, STRIDE: tl.constexpr, BLOCK: tl.constexpr):
     return base + rows[:, None] * STRIDE + tl.arange(0, BLOCK)[None, :]
 
@@ -57,7 +74,7 @@ def _store(base, values, rows, length, STRIDE: tl.constexpr, SIZE: tl.constexpr,
 def _forward(
     qkv, bounds, keys, sums, out, tokens, blocks,
     HEADS: tl.constexpr, SIZE: tl.constexpr, BLOCK: tl.constexpr, LEAST: tl.constexpr, KEPT: tl.constexpr,
-    TILE: tl.constexpr, STEP: tl.constexpr,
+    TILE: tl.constexpr, STEP: tl.constexpr, WINDOW: tl.constexpr,
 ):  # fmt: skip
     head, start, length, first = _locate(bounds, blocks, HEADS, TILE)
     if first < length:
@@ -71,13 +88,15 @@ def _forward(
         peak = tl.full([TILE], -1e30, tl.float32)
         total = tl.zeros([TILE], tl.float32)
         context = tl.zeros([TILE, BLOCK], tl.float32)
-        for step_start in range(0, length, STEP):
+        begin, end = _visited(first, length, TILE, STEP, WINDOW)
+        for step_start in range(begin, end, STEP):
             columns = step_start + tl.arange(0, STEP)
             key = _load(qkv + WIDTH, columns, length, 3 * WIDTH, SIZE, BLOCK)
             scores = (
                 tl.dot(query, key.T) * (1.4426950408889634 * SIZE**-0.5)
                 + tl.where(columns < length, 0, -1e30)[None, :]
             )
+            scores = _within_window(scores, rows, columns, -1e30, WINDOW)
             new_peak = tl.maximum(peak, tl.max(scores, 1))
             weights = tl.exp2(scores - new_peak[:, None])
             shrink = tl.exp2(peak - new_peak)
@@ -104,7 +123,7 @@ def _forward(
 def _backward_queries(
     qkv, bounds, keys, sums, out, d_out, means, d_qkv, tokens, blocks,
     HEADS: tl.constexpr, SIZE: tl.constexpr, BLOCK: tl.constexpr, LEAST: tl.constexpr, KEPT: tl.constexpr,
-    TILE: tl.constexpr, STEP: tl.constexpr,
+    TILE: tl.constexpr, STEP: tl.constexpr, WINDOW: tl.constexpr,
 ):  # fmt: skip
     head, start, length, first = _locate(bounds, blocks, HEADS, TILE)
     if first < length:
@@ -123,7 +142,8 @@ def _backward_queries(
         if KEPT < 1:
             row_keys = tl.load(keys + at + rows, rows < length)
         d_query = tl.zeros([TILE, BLOCK], tl.float32)
-        for step_start in range(0, length, STEP):
+        begin, end = _visited(first, length, TILE, STEP, WINDOW)
+        for step_start in range(begin, end, STEP):
             columns = step_start + tl.arange(0, STEP)
             key = _load(qkv + packed + WIDTH, columns, length, 3 * WIDTH, SIZE, BLOCK)
             value = _load(qkv + packed + 2 * WIDTH, columns, length, 3 * WIDTH, SIZE, BLOCK)
@@ -131,6 +151,7 @@ def _backward_queries(
             weights = tl.exp2(
                 tl.minimum(tl.dot(query, key.T) * (1.4426950408889634 * SIZE**-0.5) - total[:, None], 0)
             )
+            weights = _within_window(weights, rows, columns, 0.0, WINDOW)
             d_weights = tl.dot(d_context, value.T)
             if KEPT < 1:
                 column_keys = tl.load(keys + HEADS * tokens + at + columns, columns < length)
@@ -143,7 +164,7 @@ def _backward_queries(
 def _backward_keys(
     qkv, bounds, keys, sums, out, d_out, means, d_qkv, tokens, blocks,
     HEADS: tl.constexpr, SIZE: tl.constexpr, BLOCK: tl.constexpr, LEAST: tl.constexpr, KEPT: tl.constexpr,
-    TILE: tl.constexpr, STEP: tl.constexpr,
+    TILE: tl.constexpr, STEP: tl.constexpr, WINDOW: tl.constexpr,
 ):  # fmt: skip
     head, start, length, first = _locate(bounds, blocks, HEADS, TILE)
     if first < length:
@@ -158,13 +179,15 @@ def _backward_keys(
             column_keys = tl.load(keys + HEADS * tokens + at + columns, columns < length)
         d_key = tl.zeros([TILE, BLOCK], tl.float32)
         d_value = tl.zeros([TILE, BLOCK], tl.float32)
-        for step_start in range(0, length, STEP):
+        begin, end = _visited(first, length, TILE, STEP, WINDOW)
+        for step_start in range(begin, end, STEP):
             rows = step_start + tl.arange(0, STEP)
             query = _load(qkv + packed, rows, length, 3 * WIDTH, SIZE, BLOCK)
             d_context = _load(d_out + plain, rows, length, WIDTH, SIZE, BLOCK)
             total = tl.load(sums + at + rows, rows < length, 0.0)
             mean = tl.load(means + at + rows, rows < length, 0.0)
             weights = tl.exp2(tl.dot(key, query.T) * (1.4426950408889634 * SIZE**-0.5) - total[None, :])
+            weights = _within_window(weights, columns, rows, 0.0, WINDOW)
             shown = weights
             if KEPT < 1:
                 row_keys = tl.load(keys + at + rows, rows < length)
@@ -177,14 +200,21 @@ def _backward_keys(
 
 
 def _launch(
-    kernel: Any, name: str, longest: int, rate: float, qkv: Tensor, bounds: Tensor, *others: Tensor
+    kernel: Any,
+    name: str,
+    longest: int,
+    rate: float,
+    window: int,
+    qkv: Tensor,
+    bounds: Tensor,
+    *others: Tensor,
 ) -> None:
     (tokens, _, heads, size) = qkv.shape
     (tile, step, warps, stages) = TILES[name]
     blocks = -(-longest // tile)
     constants = heads, size, max(16, 1 << (size - 1).bit_length()), threshold(rate), 1.0 - rate, tile, step
     kernel[(blocks * heads * (len(bounds) - 1),)](
-        qkv, bounds, *others, tokens, blocks, *constants, num_warps=warps, num_stages=stages
+        qkv, bounds, *others, tokens, blocks, *constants, window, num_warps=warps, num_stages=stages
     )
 
 
@@ -192,15 +222,15 @@ class Attend(torch.autograd.Function):
     """[tokens, 3, heads, size] to [tokens, heads, size], for heads up to 64 wide."""
 
     @staticmethod
-    def forward(ctx: Any, qkv: Tensor, bounds: Tensor, longest: int, rate: float) -> Tensor:
+    def forward(ctx: Any, qkv: Tensor, bounds: Tensor, longest: int, rate: float, window: int) -> Tensor:
         tokens, _, heads, size = qkv.shape
         keys = draw_keys(2 * heads * tokens, qkv.device) if rate else bounds
         sums = qkv.new_empty(heads, tokens, dtype=torch.float32)
         out = qkv.new_empty(tokens, heads, size)
         saved = qkv.contiguous(), bounds, keys, sums, out
-        _launch(_forward, "forward", longest, rate, *saved)
+        _launch(_forward, "forward", longest, rate, window, *saved)
         ctx.save_for_backward(*saved)
-        ctx.settings = longest, rate
+        ctx.settings = longest, rate, window
         return out
 
     @staticmethod
@@ -210,4 +240,4 @@ class Attend(torch.autograd.Function):
         others = d_out.contiguous(), torch.empty_like(saved[3]), d_qkv
         _launch(_backward_queries, "queries", *ctx.settings, *saved, *others)
         _launch(_backward_keys, "keys", *ctx.settings, *saved, *others)
-        return d_qkv, None, None, None
+        return d_qkv, None, None, None, None

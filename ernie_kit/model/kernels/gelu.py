@@ -14,7 +14,7 @@ BANDS = 352
 
 
 @triton.jit
-def _normal(x):
+def normal(x):
     """The normal distribution and density at x. Abramowitz and Stegun's 26.2.16 is within 1e-5, and has the
     density's exponential in it, so the two cost little more than one."""
     density = 0.3989422804014327 * tl.exp2(-0.7213475204444817 * x * x)
@@ -31,7 +31,7 @@ def _forward(inputs, bias, out, tokens, WIDTH: tl.constexpr, ROWS: tl.constexpr,
     at = rows[:, None].to(tl.int64) * WIDTH + columns[None, :]
     inside = (rows < tokens)[:, None] & (columns < WIDTH)[None, :]
     x = tl.load(inputs + at, inside).to(tl.float32) + tl.load(bias + columns, columns < WIDTH)[None, :]
-    cdf, _ = _normal(x)
+    cdf, _ = normal(x)
     tl.store(out + at, x * cdf, inside)
 
 
@@ -55,7 +55,7 @@ def _backward(
         at = rows[:, None].to(tl.int64) * WIDTH + columns[None, :]
         inside = (rows < tokens)[:, None] & (columns < WIDTH)[None, :]
         x = tl.load(inputs + at, inside, 0.0).to(tl.float32) + biases[None, :]
-        cdf, density = _normal(x)
+        cdf, density = normal(x)
         d_x = tl.load(d_out + at, inside, 0.0).to(tl.float32) * (cdf + x * density)
         tl.store(d_inputs + at, d_x, inside)
         d_bias += d_x

@@ -15,6 +15,21 @@ WARPS = 2
 """In the backward pass, each of `PROGRAMS` programs keeps partial sums over the tokens, `ROWS` at a time."""
 
 
+@triton.jit
+def standardise(x, inside, WIDTH: tl.constexpr, EPS: tl.constexpr):
+    """One row with a mean of 0 and a variance of 1, and the factor that it was scaled by."""
+    centred = tl.where(inside, x - tl.sum(x) / WIDTH, 0)
+    scale = tl.rsqrt(tl.sum(centred * centred) / WIDTH + EPS)
+    return centred * scale, scale
+
+
+@triton.jit
+def through_standardise(d_normed, normed, WIDTH: tl.constexpr):
+    """The gradient of `standardise`'s input, but for the factor that it was scaled by."""
+    along = tl.sum(d_normed, -1, keep_dims=True) + normed * tl.sum(d_normed * normed, -1, keep_dims=True)
+    return d_normed - along / WIDTH
+
+
 @triton.jit(do_not_specialize=["tokens"])
 def _forward(
     states, change, bias, gain, shift, keys, out, scales, tokens,
@@ -29,9 +44,7 @@ def _forward(
         products = tl.load(keys + WIDTH + row) * tl.load(keys + columns, inside)
         added = tl.where(products >= LEAST, added * (1 / KEPT), 0)
     summed = tl.load(states + at, inside, 0.0).to(tl.float32) + added
-    centred = tl.where(inside, summed - tl.sum(summed) / WIDTH, 0)
-    scale = tl.rsqrt(tl.sum(centred * centred) / WIDTH + EPS)
-    normed = centred * scale
+    normed, scale = standardise(summed, inside, WIDTH, EPS)
     tl.store(scales + row, scale)
     tl.store(change + at, normed, inside)
     tl.store(out + at, normed * tl.load(gain + columns, inside) + tl.load(shift + columns, inside), inside)
@@ -55,9 +68,8 @@ def _backward(
         inside = (rows < tokens)[:, None] & (columns < WIDTH)[None, :]
         d_output = tl.load(d_out + at, inside, 0.0).to(tl.float32)
         x_hat = tl.load(normed + at, inside, 0.0).to(tl.float32)
-        d_normed = d_output * gains[None, :]
-        along = (tl.sum(d_normed, 1)[:, None] + x_hat * tl.sum(d_normed * x_hat, 1)[:, None]) / WIDTH
-        d_summed = (d_normed - along) * tl.load(scales + rows, rows < tokens, 0.0)[:, None]
+        d_summed = through_standardise(d_output * gains[None, :], x_hat, WIDTH)
+        d_summed *= tl.load(scales + rows, rows < tokens, 0.0)[:, None]
         tl.store(d_states + at, d_summed, inside)
         if KEPT < 1:
             products = tl.load(keys + WIDTH + rows, rows < tokens)[:, None] * column_keys[None, :]
