@@ -9,7 +9,7 @@ variants:
   wobert: {tasks: [TNEWS, ChnSentiCorp, UNER, CSL]}
   word attention:
     variant: bert
-    finetune: {segmenters: [jieba, thulac, snownlp]}
+    finetune: {word_attention: true}
     tasks: [TNEWS, ChnSentiCorp, UNER, CMRC]
   random word attention:
     variant: bert
