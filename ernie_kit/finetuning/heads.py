@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ernie_kit.finetuning.tasks.task import Task
 from ernie_kit.model import configs
-from ernie_kit.model.network import PARTS, TASK_HEAD, Network
+from ernie_kit.model.network import PARTS, Network, TaskHead
 from ernie_kit.model.pretrained import Base, save_tokenizer, write_model
 from ernie_kit.model.word_attention import WordAttention
 from ernie_kit.text.vocabulary import load_pretrained
@@ -19,23 +19,25 @@ _PROBLEMS = {"single": "single_label_classification", "multi": "multi_label_clas
 
 def add_heads(network: Network, task: Task) -> Network:
     """The network with new random heads for the task, and with a second segment if it had only one."""
-    shape = network.shape.with_segments(2)
-    network = network.grown(shape, network.entities, seed=0)
-    head_class, linear_name = task.architecture
-    if linear_name:
-        network = network.with_task_head(head_class, len(task.outputs))
-    if task.config.segmenters:
-        network.word_attention = WordAttention(shape, len(task.config.segmenters))
+    network = network.grown(network.shape.with_segments(2), network.entities, seed=0)
+    if head := _task_head(task):
+        network = network.with_task_head(head)
+    _add_word_attention(network, task)
     return network
 
 
-def load_heads(network: Network, task: Task, base: Base) -> None:
+def load_tuned(base: Base, task: Task) -> tuple[Network, list[str]]:
+    """A fine-tuned model's network with its trained heads, and the names of the `PARTS` that it lacks."""
+    head = _task_head(task)
+    network, missing_parts = base.load_with_task_head(head) if head else base.load()
+    _add_word_attention(network, task)
     tensors = _task_tensors(network, task)
     stored = base.read_tensors() if tensors else {}
     for name, tensor in tensors.items():
         if name not in stored or stored[name].shape != tensor.shape:
-            raise InputError(f"'{base.name}' lacks the tensor {name} that its task needs.")
+            raise base.missing_task_tensor(name)
         tensor.copy_(stored[name])
+    return network, missing_parts
 
 
 def save_tuned(network: Network, task: Task, base: Base, folder: Path) -> None:
@@ -65,14 +67,25 @@ def save_tuned(network: Network, task: Task, base: Base, folder: Path) -> None:
         )
 
 
+def _task_head(task: Task) -> TaskHead | None:
+    """A task that uses the MLM head has no head of its own."""
+    head_class, linear_name = task.architecture
+    return TaskHead(head_class, len(task.outputs)) if linear_name else None
+
+
+def _add_word_attention(network: Network, task: Task) -> None:
+    if task.config.segmenters:
+        network.word_attention = WordAttention(network.shape, len(task.config.segmenters))
+
+
 def _task_tensors(network: Network, task: Task) -> Mapping[str, Tensor]:
     """The weights of the task's linear layer and word-aligned attention, under their names in the file."""
     head_class, linear_name = task.architecture
     if head_class == "ForQuestionAnswering":
         linear_name = network.shape.family.answer_layer
     tensors: dict[str, Tensor] = {}
-    if linear_name and network.shape.family.is_native:  # A wrapped model saves and loads its own head.
-        tensors |= network.head(TASK_HEAD).state_dict(prefix=f"{linear_name}.")
+    if linear_name:
+        tensors |= network.task_head_tensors(linear_name)
     if network.word_attention:
         tensors |= network.word_attention.state_dict(prefix="word_attention.")
     return tensors

@@ -77,6 +77,11 @@ class Finetuning(Job):
         self._files = files
         self._has_held_out_rows = "dev" in files or bool(settings.dev_every)
         self.network, self._untrained = base.load()
+        if task_class(task).causal and (obstacle := self.network.causal_obstacle()):
+            raise InputError(
+                f"{task} must hide the later tokens of a target, but this {base.shape.model_type} model "
+                f"{obstacle}. Choose another base. docs/bases.md lists them."
+            )
         # Only the built-in segmenters carry over from the first start, since a folder must not run code.
         first_segmenters = run.manifest["settings"].get("segmenters", []) if run.is_started else []
         default_segmenters = [name for name in first_segmenters if ":" not in name] or defaults.SEGMENTERS

@@ -37,11 +37,6 @@ def fit_task(
     kind = task_class(name)
     if segmenters and not kind.takes_word_attention:
         raise InputError(f"--word-attention is for classify, tag and span, not {name}.")
-    if kind.causal and not base.shape.family.is_native:
-        raise InputError(
-            f"{name} needs an attention mask that a {base.shape.model_type} model does not take. "
-            "Choose a base of a native family. docs/bases.md lists them."
-        )
     config = TaskConfig(
         name=name,
         max_length=max_length,

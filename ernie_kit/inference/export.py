@@ -15,6 +15,7 @@ from ernie_kit.inference.model import Model, load
 from ernie_kit.model.attention import Grid
 from ernie_kit.model.feed import NO_ENTITY, Feed
 from ernie_kit.model.fusion import Slots
+from ernie_kit.model.wrapped import WrappedNetwork
 from kg.errors import InputError
 from kg.extras import needs_extra
 
@@ -24,7 +25,7 @@ _LARGEST_FILE = 2**31 - 2**26
 
 
 class Padded(nn.Module):
-    """The encoder with padded inputs and outputs. Inside it, only attention works on padded tensors."""
+    """The encoder with padded inputs and outputs. In a native one, only attention works on padded tensors."""
 
     def __init__(self, model: Model, task: int) -> None:
         super().__init__()
@@ -41,6 +42,10 @@ class Padded(nn.Module):
         token_type_ids: Tensor | None = None,
         entity_ids: Tensor | None = None,
     ) -> Tensor:
+        if isinstance(self.network, WrappedNetwork):
+            filled = attention_mask != 0
+            states = self.network.encoder.encode_padded(input_ids, filled, token_type_ids)
+            return self.output(states.where(filled[..., None], 0))
         encoder = self.network.encoder
         shape = self.network.shape
         grid = _grid(attention_mask != 0, shape.relative_reach)
@@ -84,11 +89,6 @@ def export(model: PathLike, out: PathLike, *, task: str | None = None) -> dict[s
     if loaded.is_tuned and (loaded.task.causal or loaded.task.config.segmenters):
         raise InputError(
             "A model that generates or has word-aligned attention cannot be exported. Use ernie_kit.load."
-        )
-    if not loaded.network.shape.family.is_native:
-        raise InputError(
-            f"Export is for the native families, and this is a {loaded.network.shape.model_type} model. "
-            "Export it with Hugging Face's Optimum."
         )
     task_index = _task_index(loaded, task)
     padded = Padded(loaded, task_index).eval()

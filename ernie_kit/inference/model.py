@@ -16,7 +16,7 @@ from torch.nn.utils.rnn import pad_sequence
 from ernie_kit.config import PathLike, RuntimeConfig, parse
 from ernie_kit.engine.hardware import Hardware
 from ernie_kit.finetuning.examples import Example, groups_of
-from ernie_kit.finetuning.heads import add_heads, load_heads
+from ernie_kit.finetuning.heads import load_tuned
 from ernie_kit.finetuning.settings import TaskConfig
 from ernie_kit.finetuning.task_setup import make_task
 from ernie_kit.finetuning.tasks.task import Prediction, Task
@@ -95,10 +95,7 @@ class Model:
         self.hardware = hardware
         self._trusted = trusted
         self.is_tuned = "task" in base.config
-        self.network, self.untrained = base.load()
-        if self.is_tuned:
-            self.network = add_heads(self.network, self.task)
-            load_heads(self.network, self.task, base)
+        self.network, self.untrained = load_tuned(base, self.task) if self.is_tuned else base.load()
         self.network.to(hardware.device).eval()
 
     @cached_property

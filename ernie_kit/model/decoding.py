@@ -1,4 +1,4 @@
-"""Greedy and beam decoding for UniLM, with each token's keys and values computed once."""
+"""Greedy and beam decoding for UniLM. A native encoder computes each token's keys and values once."""
 
 from itertools import cycle
 
@@ -10,7 +10,11 @@ from ernie_kit.model.attention import PackedAttention
 from ernie_kit.model.dense_attention import dense_attention
 from ernie_kit.model.feed import Feed, to_device
 from ernie_kit.model.network import Network
+from ernie_kit.model.wrapped import WrappedNetwork
 from masking.spans import Ints
+
+_UNCACHED_TOKENS = 8192
+"""Without a cache, one call of the encoder takes about this many tokens at most."""
 
 
 class KeyValueCache:
@@ -87,6 +91,30 @@ class KeyValueCache:
         return dense_attention(query, key, value, rate, visible, self._reach, distances)[:, :, 0]
 
 
+class UncachedBeams:
+    """Stands in for `KeyValueCache` on an encoder that is not native. Each step encodes whole rows again."""
+
+    def __init__(self, network: Network, sources: Feed, beams: int) -> None:
+        self._network = network
+        self._sources = [ids for ids in np.split(sources.ids, sources.starts[1:]) for _ in range(beams)]
+        self._targets = np.zeros((len(self._sources), 0), np.int64)
+        self.states = network(sources, sources.starts + sources.lengths - 1).tokens.repeat_interleave(
+            beams, 0
+        )
+
+    def advance(self, ids: Tensor, parents: Tensor) -> None:
+        self._targets = np.column_stack([self._targets[parents.cpu().numpy()], ids.cpu().numpy()])
+        parts = [part for row in zip(self._sources, self._targets, strict=True) for part in row]
+        sizes = np.array([len(part) for part in parts])
+        segments = np.repeat(np.arange(len(parts)) % 2, sizes)
+        feed = Feed(np.concatenate(parts), segments, sizes.reshape(-1, 2).sum(1), causal=True)
+        count = max(_UNCACHED_TOKENS // int(feed.lengths.max()), 1)
+        groups = [feed.rows(first, first + count) for first in range(0, len(feed.lengths), count)]
+        self.states = torch.cat(
+            [self._network(rows, rows.starts + rows.lengths - 1).tokens for rows in groups]
+        )
+
+
 def beam_search(
     network: Network, sources: Feed, beams: int, longest: int, allowed: Ints, stop: int
 ) -> list[list[int]]:
@@ -96,7 +124,11 @@ def beam_search(
     that ends a target. The best finished target is kept apart from the beams, because it may still win after
     unfinished targets have had higher scores for a while.
     """
-    cache = KeyValueCache(network, sources, beams, longest)
+    decoder = (
+        UncachedBeams(network, sources, beams)
+        if isinstance(network, WrappedNetwork)
+        else KeyValueCache(network, sources, beams, longest)
+    )
     source_count = len(sources.lengths)
     device = network.device
     sorted_allowed = np.unique(allowed)
@@ -113,7 +145,7 @@ def beam_search(
 
     for step in range(longest + 1):
         # Score each beam with each next token: [sources, beams, allowed ids].
-        log_probabilities = network.predict_tokens(cache.states).float().log_softmax(-1)
+        log_probabilities = network.predict_tokens(decoder.states).float().log_softmax(-1)
         scores = beam_scores.view(-1, 1) + log_probabilities.index_select(1, allowed_ids)
         scores = scores.view(source_count, beams, -1)
 
@@ -138,5 +170,5 @@ def beam_search(
         next_ids = allowed_ids[choices % len(allowed_ids)].flatten()
         beam_targets = beam_targets[parents]
         beam_targets[:, step] = next_ids
-        cache.advance(next_ids, parents)
+        decoder.advance(next_ids, parents)
     return [[token for token in target if token != stop] for target in best_targets.tolist()]

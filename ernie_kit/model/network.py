@@ -1,6 +1,7 @@
 """The encoder with its pretraining heads."""
 
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from ernie_kit.model.entity_table import Entities
 from ernie_kit.model.feed import Feed, to_device
 from ernie_kit.model.fusion import Aggregator
 from ernie_kit.model.layer import ACTIVATIONS
+from ernie_kit.model.linear import Linear, linear
 from ernie_kit.model.pre_norm_layer import EntityAdapter
 from ernie_kit.model.shape import Shape
 from ernie_kit.model.word_attention import WordAttention
@@ -25,6 +27,12 @@ TASK_HEAD = "task"
 """The name of a fine-tuning task's head."""
 
 
+class TaskHead(NamedTuple):
+    stock_class: str
+    """How the name of its class in `transformers` ends, such as `ForTokenClassification`."""
+    outputs: int
+
+
 class TokenHead(nn.Module):
     """`logits = E · LN(act(W h + b)) + bias`, where E is the token embeddings unless the base unties them."""
 
@@ -32,7 +40,7 @@ class TokenHead(nn.Module):
         super().__init__()
         width = shape.hidden_size
         self.activation = ACTIVATIONS[shape.hidden_act]
-        self.dense = nn.Linear(width, width, bias=shape.has_biases)
+        self.dense = Linear(width, width, bias=shape.has_biases)
         self.norm = nn.LayerNorm(width, shape.layer_norm_eps, bias=shape.has_biases)
         self.decoder = None if shape.tie_word_embeddings else nn.Linear(width, shape.vocab_size, bias=False)
         self.bias = nn.Parameter(torch.zeros(shape.vocab_size))
@@ -44,7 +52,7 @@ class TokenHead(nn.Module):
         if extra := -len(bias) % multiple:
             weight = functional.pad(weight, (0, 0, 0, extra))
             bias = functional.pad(bias, (0, extra), value=-1e4)
-        return functional.linear(self.transform(states), weight, bias)
+        return linear(self.transform(states), weight, bias)
 
     def transform(self, states: Tensor) -> Tensor:
         transformed: Tensor = self.norm(self.activation(self.dense(states)))
@@ -138,26 +146,30 @@ class Network(nn.Module):
             embeddings.tasks.weight[len(tasks.weight) :] = tasks.weight[0]
         return grown
 
-    def add_head(self, name: str, head: nn.Module, saved: Mapping[str, Tensor]) -> bool:
-        """Add a head, and load its weights if `saved` has all of them in the right shapes.
-
-        Returns whether the weights were loaded.
-        """
+    def add_head(self, name: str, head: nn.Module, saved: Mapping[str, Tensor]) -> None:
+        """Add a head, and load its weights if `saved` has all of them in the right shapes."""
         key = _key(name)
         self.heads[key] = head
         saved_weights = {}
         for weight_name, weight in head.state_dict().items():
             saved_weight = saved.get(f"{key}.{weight_name}")
             if saved_weight is None or saved_weight.shape != weight.shape:
-                return False
+                return
             saved_weights[weight_name] = saved_weight
         head.load_state_dict(saved_weights)
-        return True
 
-    def with_task_head(self, head_class: str, outputs: int) -> "Network":
-        """The network with a new head for a task, whose class in `transformers` ends in `head_class`."""
-        self.add_head(TASK_HEAD, linear_head(self.shape, outputs), {})
+    def with_task_head(self, head: TaskHead) -> "Network":
+        """The network with a new head for a task."""
+        self.add_head(TASK_HEAD, linear_head(self.shape, head.outputs), {})
         return self
+
+    def task_head_tensors(self, linear_name: str) -> dict[str, Tensor]:
+        """The task head's weights that must be saved and loaded beside the encoder's, under that name."""
+        return self.head(TASK_HEAD).state_dict(prefix=f"{linear_name}.")
+
+    def causal_obstacle(self) -> str | None:
+        """Says why the encoder cannot read a target from left to right, if it cannot."""
+        return None
 
     def task_logits(self, states: Tensor, reads_rows: bool) -> Tensor:
         """The task head's logits. `reads_rows` says that the states are those of the rows' first tokens."""
@@ -169,8 +181,6 @@ class Network(nn.Module):
 
     def parts_in_use(self, parts: Collection[str], has_task_head: bool = False) -> set[str]:
         """The `PARTS` that this family needs for a loss that names those `parts`."""
-        if not self.shape.family.is_native:
-            return set(parts) & {"token_head"}
         if self.shape.family.pooling == "transform" and ("pooler" in parts or has_task_head):
             return set(parts) - {"pooler"} | {"token_head"}
         return set(parts)
@@ -214,9 +224,14 @@ class Network(nn.Module):
 
 def linear_head(shape: Shape, classes: int) -> nn.Linear:
     head = nn.Linear(shape.hidden_size, classes)
-    nn.init.normal_(head.weight, std=shape.initializer_range)
-    nn.init.zeros_(head.bias)
+    initialize_linear(head, shape)
     return head
+
+
+def initialize_linear(layer: nn.Linear, shape: Shape) -> None:
+    nn.init.normal_(layer.weight, std=shape.initializer_range)
+    if layer.bias is not None:
+        nn.init.zeros_(layer.bias)
 
 
 def _key(name: str) -> str:

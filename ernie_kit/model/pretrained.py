@@ -19,7 +19,7 @@ from ernie_kit.model import configs
 from ernie_kit.model.entity_table import Entities
 from ernie_kit.model.families import FAMILIES
 from ernie_kit.model.families.family import rename_modules
-from ernie_kit.model.network import PARTS, Network
+from ernie_kit.model.network import PARTS, Network, TaskHead
 from ernie_kit.model.shape import Shape
 from ernie_kit.model.weight_files import find_weight_files, read_weight_files, write_weight_file
 from ernie_kit.model.wrapped import WrappedNetwork
@@ -100,7 +100,8 @@ class Base:
     def load(self, seed: int = 0, entities: Entities | None = None) -> tuple[Network, list[str]]:
         """The network, and the names of the `PARTS` that the base lacks. Those parts get random weights."""
         if not self.shape.family.is_native:
-            return self._load_wrapped(seed)
+            wrapped = self._load_wrapped(seed)
+            return wrapped, ["token_head"] if wrapped.missing_weights else []
         tensors = self.read_tensors()
         [embeddings] = self.shape.family.checkpoint_names("encoder.embeddings.tokens.weight")
         [decoder] = self.shape.family.checkpoint_names("token_head.decoder.weight")
@@ -118,6 +119,19 @@ class Base:
         self._copy_weights(tensors, network)
         return network, missing_parts
 
+    def load_with_task_head(self, head: TaskHead) -> tuple[Network, list[str]]:
+        """Like `load`, for a fine-tuned model. The caller fills in the network's `task_head_tensors`."""
+        if self.shape.family.is_native:
+            network, missing_parts = self.load()
+            return network.with_task_head(head), missing_parts
+        wrapped = self._load_wrapped(0, head)
+        if wrapped.missing_weights:
+            raise self.missing_task_tensor(min(wrapped.missing_weights))
+        return wrapped, ["token_head"]
+
+    def missing_task_tensor(self, name: str) -> InputError:
+        return InputError(f"'{self.name}' lacks the tensor {name} that its task needs.")
+
     def read_tensors(self) -> dict[str, Tensor]:
         """The checkpoint's tensors, under the names that `Family.checkpoint_names` gives."""
         family = self.shape.family
@@ -130,15 +144,14 @@ class Base:
                 tensors[family.checkpoint_names("token_head.bias")[0]] = tensors.pop(name)
         return tensors
 
-    def _load_wrapped(self, seed: int) -> tuple[Network, list[str]]:
+    def _load_wrapped(self, seed: int, task_head: TaskHead | None = None) -> WrappedNetwork:
         log.info(
             "A %s model runs on the modules of `transformers`, which are slower than ours.",
             self.shape.model_type,
         )
         with torch.random.fork_rng([]):
             torch.manual_seed(seed)
-            network = WrappedNetwork(self.shape, self.name)
-        return network, ["token_head"] if network.lacks_head else []
+            return WrappedNetwork(self.shape, self.name, task_head)
 
     @cached_property
     def _config_file(self) -> Path:

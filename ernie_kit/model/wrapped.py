@@ -1,10 +1,11 @@
 """An encoder of a family that is not native: the modules of `transformers`, behind our interface."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -14,12 +15,17 @@ from ernie_kit.model.encoder import States
 from ernie_kit.model.entity_table import Entities
 from ernie_kit.model.families import other
 from ernie_kit.model.feed import Feed, to_device
-from ernie_kit.model.network import TASK_HEAD, Network
+from ernie_kit.model.network import TASK_HEAD, Network, TaskHead, initialize_linear
 from ernie_kit.model.shape import Shape
 from kg.errors import InputError
+from masking.spans import Ints
 
 MOST_PADDING = 0.1
 """The share of a padded group's cells that may be empty. Here padding costs work in every layer."""
+
+_FLAG_MASK_TYPES = ("deberta", "deberta-v2")
+"""Their layers take a mask of flags, and their embeddings fail on a mask for each token. The other families
+take a mask that is added to the attention scores."""
 
 
 class WrappedEncoder(nn.Module):
@@ -38,7 +44,9 @@ class WrappedEncoder(nn.Module):
         sizes = [sum(group) for group in groups]
         ids = to_device(feed.ids, device).split(sizes)
         segments = to_device(feed.segments, device).split(sizes)
-        states = torch.cat([self._encode(*parts) for parts in zip(groups, ids, segments, strict=True)])
+        states = torch.cat(
+            [self._encode(*group, feed.causal) for group in zip(groups, ids, segments, strict=True)]
+        )
         return States(states if wanted is None else states.index_select(0, wanted), None)
 
     def set_dropout(self, rate: float) -> None:
@@ -50,38 +58,58 @@ class WrappedEncoder(nn.Module):
         if recomputes and self.model.supports_gradient_checkpointing:
             self.model.gradient_checkpointing_enable({"use_reentrant": False})
 
-    def _encode(self, lengths: list[int], ids: Tensor, segments: Tensor) -> Tensor:
+    def encode_padded(
+        self, ids: Tensor, filled: Tensor, segments: Tensor | None, causal: bool = False
+    ) -> Tensor:
+        """The last states of padded rows. Each argument is [rows, longest], and `filled` flags the tokens."""
+        inputs = {"input_ids": ids.where(filled, self.shape.pad_token_id or 0)}
+        if segments is not None and self.shape.has_segments:
+            inputs["token_type_ids"] = segments.clamp(max=self.shape.type_vocab_size - 1)
+        if causal:
+            assert segments is not None
+            ranks = segments.cumsum(1)
+            output = self._run_masked(inputs, filled[:, None] & (ranks[:, None] <= ranks[..., None]))
+        else:
+            output = self.model(**inputs, attention_mask=filled.long(), return_dict=True)
+        states: Tensor = output.last_hidden_state
+        return states
+
+    def _encode(self, lengths: list[int], ids: Tensor, segments: Tensor, causal: bool) -> Tensor:
         grid = Grid.of(lengths, ids.device)
-        inputs = {
-            "input_ids": grid.pad(ids).where(grid.filled, self.shape.pad_token_id or 0),
-            "attention_mask": grid.filled.long(),
-        }
-        if self.shape.has_segments:
-            inputs["token_type_ids"] = grid.pad(segments.clamp(max=self.shape.type_vocab_size - 1))
-        return grid.unpad(self.model(**inputs, return_dict=True).last_hidden_state)
+        return grid.unpad(self.encode_padded(grid.pad(ids), grid.filled, grid.pad(segments), causal))
+
+    def _run_masked(self, inputs: Mapping[str, Tensor], visible: Tensor) -> Any:
+        """Run the stock encoder so that token i of a row sees token j only if `visible[row, i, j]`."""
+        if self.shape.model_type in _FLAG_MASK_TYPES:
+            return self.model.encoder(self.model.embeddings(**inputs), visible, return_dict=True)
+        # Half precision must hold this number too.
+        scores = torch.where(visible, 0.0, torch.finfo(torch.float16).min).to(self.model.dtype)
+        return self.model(**inputs, attention_mask=scores[:, None], return_dict=True)
 
 
 class WrappedNetwork(Network):
     """A stock model with one stock head: its masked language model's, or that of a fine-tuning task."""
 
-    def __init__(self, shape: Shape, source: str, head_class: str = "ForMaskedLM", **options: Any) -> None:
-        """`source` is the model to load. `options` change its config, such as `num_labels`."""
+    encoder: WrappedEncoder  # type: ignore[assignment]
+
+    def __init__(self, shape: Shape, source: str, task_head: TaskHead | None = None) -> None:
+        """`source` is the model to load."""
         nn.Module.__init__(self)
         self.shape = shape
         self._source = source
-        stock, missing = _load(shape, source, head_class, options)
+        stock, missing = _load(shape, source, task_head)
         self._stock = (stock,)  # A tuple hides it from `nn.Module`, which gets its parts below.
-        self.encoder = WrappedEncoder(stock.base_model, shape)  # type: ignore[assignment]
+        self.encoder = WrappedEncoder(stock.base_model, shape)
         self.heads = nn.ModuleDict()
         head = nn.ModuleList(child for child in stock.children() if child is not stock.base_model)
-        if head_class == "ForMaskedLM":
-            self.token_head = head  # type: ignore[assignment]
-        else:
+        if task_head:
             self.add_head(TASK_HEAD, head, {})
+        else:
+            self.token_head = head  # type: ignore[assignment]
         self.entity_head = None
         self.word_attention = None
-        self.lacks_head = bool(missing)
-        """Whether the source has no weights for the head, which are then random."""
+        self.missing_weights = missing
+        """The weights of the head that the source lacks. They are random."""
 
     @property
     def token_embeddings(self) -> nn.Embedding:
@@ -92,8 +120,48 @@ class WrappedNetwork(Network):
         """No option changes the shape of a model that is not native."""
         return self
 
-    def with_task_head(self, head_class: str, outputs: int) -> Network:
-        return WrappedNetwork(self.shape, self._source, head_class, num_labels=outputs)
+    def with_task_head(self, head: TaskHead) -> Network:
+        """The task's stock class is loaded from the source, because it may use the source's pooler."""
+        network = WrappedNetwork(self.shape, self._source, head)
+        # A source that is fine-tuned already has an output layer for other labels.
+        *_, output = (layer for layer in network.head(TASK_HEAD).modules() if isinstance(layer, nn.Linear))
+        initialize_linear(output, self.shape)
+        return network
+
+    def task_head_tensors(self, linear_name: str) -> dict[str, Tensor]:
+        """The stock model saves and loads its own head."""
+        return {}
+
+    def parts_in_use(self, parts: Collection[str], has_task_head: bool = False) -> set[str]:
+        return set(parts) & {"token_head"}
+
+    @torch.no_grad()
+    def causal_obstacle(self) -> str | None:
+        """Try the mask on one row. A module may refuse it, ignore it, or mix tokens outside attention."""
+        ids = np.arange(10, 22)
+        segments = np.repeat([0, 1], 6)
+
+        def states(row: Ints, causal: bool = True) -> Tensor:
+            return self.encoder.forward(
+                Feed(row, segments[: len(row)], np.array([len(row)]), causal=causal)
+            ).tokens
+
+        was_training = self.training
+        self.eval()
+        try:
+            with _quietly():
+                whole = states(ids)
+                other_end = states(np.append(ids[:-3], ids[-3:] + 10))
+                source_alone = states(ids[:6], causal=False)
+        except (RuntimeError, ValueError, IndexError, TypeError, AssertionError):
+            return "does not accept an attention mask for each token"
+        finally:
+            self.train(was_training)
+        if not torch.equal(whole[:-3], other_end[:-3]):
+            return "lets a token see later tokens in spite of the attention mask"
+        if not torch.allclose(whole[:6], source_alone, rtol=1e-2, atol=1e-3):
+            return "reads the attention mask in another way"
+        return None
 
     def pool(self, states: Tensor) -> Tensor:
         """The sentence-level objectives read the first token's state as it is."""
@@ -128,7 +196,7 @@ class WrappedNetwork(Network):
 
         [stock] = self._stock
         encoder = stock.base_model
-        rows = states[:, None]
+        rows = states.reshape(-1, 1, states.shape[-1])
         given = BaseModelOutputWithPooling(last_hidden_state=rows, pooler_output=_pooled(encoder, rows))
         encoder.forward = lambda *args, **options: given
         try:
@@ -138,7 +206,7 @@ class WrappedNetwork(Network):
         logits: Tensor = (
             output.logits if "logits" in output else torch.cat([output.start_logits, output.end_logits], 1)
         )
-        return logits.flatten(1)
+        return logits.flatten(1).unflatten(0, states.shape[:-1])
 
 
 def _pooled(encoder: Any, rows: Tensor) -> Any:
@@ -149,12 +217,14 @@ def _pooled(encoder: Any, rows: Tensor) -> Any:
     return pooler(rows) if pooler else None
 
 
-def _load(shape: Shape, source: str, head_class: str, options: Mapping[str, Any]) -> tuple[Any, list[str]]:
+def _load(shape: Shape, source: str, task_head: TaskHead | None) -> tuple[Any, list[str]]:
     """The stock model, and the names of the weights of its head that the source lacks."""
     import transformers
 
     config = other.parse(shape.base_config)
-    config.update(dict(options))
+    head_class = task_head.stock_class if task_head else "ForMaskedLM"
+    if task_head:
+        config.num_labels = task_head.outputs
     name, hub_options = split_reference(source)
     try:
         with _quietly():

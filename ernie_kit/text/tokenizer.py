@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import tokenizers
+from tokenizers import pre_tokenizers
 from tokenizers.decoders import DecodeStream
 
 from ernie_kit.folders import digest_values
@@ -45,7 +46,7 @@ _SPARE_SPACE = re.compile(
 class Tokenizer:
     """Gives the same ids as a `transformers` tokenizer, with exact offsets, words and sentences.
 
-    `[MASK]` or `[SEP]` in a text is treated as ordinary text. The tokenizer can be pickled, and does not need
+    `[MASK]` or `</s>` in a text is treated as ordinary text. The tokenizer can be pickled, and does not need
     `transformers` after it is built.
     """
 
@@ -176,6 +177,8 @@ class Tokenizer:
         backend.no_padding()
         backend.no_truncation()
         backend.encode_special_tokens = True
+        if isinstance(backend.model, tokenizers.models.Unigram):
+            _split_special_tokens(backend)
         return backend
 
     @cached_property
@@ -249,3 +252,17 @@ class Tokenizer:
         encoding.word_starts[first_tokens] = True
         encoding.breaks[first_tokens] = True
         return encoding
+
+
+def _split_special_tokens(backend: tokenizers.Tokenizer) -> None:
+    """Cut the text after the first character of any special token that it spells.
+
+    A Unigram model has the special tokens among its ordinary pieces, and would otherwise choose them.
+    """
+    spellings = [token.content for token in backend.get_added_tokens_decoder().values() if token.special]
+    if starts := [
+        f"{re.escape(token[0])}(?={re.escape(token[1:])})" for token in spellings if len(token) > 1
+    ]:
+        split = pre_tokenizers.Split(tokenizers.Regex("|".join(sorted(starts))), "merged_with_previous")
+        steps = [split] if backend.pre_tokenizer is None else [backend.pre_tokenizer, split]
+        backend.pre_tokenizer = pre_tokenizers.Sequence(steps)

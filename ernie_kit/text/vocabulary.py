@@ -18,11 +18,14 @@ from kg.errors import InputError
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
-_OTHER_FILES = ("vocab.json", "spm.model", "spiece.model", "sentencepiece.bpe.model")
+_SENTENCEPIECE_FILES = ("spm.model", "spiece.model", "sentencepiece.bpe.model")
+_OTHER_FILES = ("vocab.json", *_SENTENCEPIECE_FILES)
 """The files of byte-level BPE and of SentencePiece, which `transformers` converts."""
 VOCABULARY_FILES = (WORDS_FILE, "tokenizer.json", "vocab.txt", "vocab.txt.gz", *_OTHER_FILES)
-PLACEHOLDER = re.compile(r"\[\w+\]|<\|?\w+\|?>")
-"""Entries such as [unused7] and <S>, which no text produces."""
+PLACEHOLDER = re.compile(r"\[(?!\d)\w+\]|<\|?(?!\d)\w+\|?>")
+"""Entries such as [unused7] and <S>, which no text produces. Text does produce [1], and the byte <0xF0>."""
+_BERT_RELATIVES = ("DistilBert", "Electra", "MPNet", "ConvBert", "MobileBert", "SqueezeBert")
+"""Their tokenizer classes cut text as BERT's does, but may have other special tokens or other inputs."""
 
 
 def load_pretrained(base: str) -> PreTrainedTokenizerBase:
@@ -37,17 +40,25 @@ def load_pretrained(base: str) -> PreTrainedTokenizerBase:
     base = expand_home(base)
     file = find_file(base, *VOCABULARY_FILES)
     name, hub_options = split_reference(base)
+    if file.name in _SENTENCEPIECE_FILES:
+        _require_sentencepiece(file)
     load: Callable[..., PreTrainedTokenizerBase]
     try:
         if file.name == WORDS_FILE:
             load = partial(ErnieKitWordTokenizer.from_pretrained, name, **hub_options)
-        elif file.name in ("tokenizer.json", *_OTHER_FILES):
+        elif (
+            file.name in ("tokenizer.json", *_OTHER_FILES)
+            or (family := _tokenizer_family(base)) in _BERT_RELATIVES
+        ):
             load = partial(AutoTokenizer.from_pretrained, name, trust_remote_code=False, **hub_options)
         elif has_words(vocabulary := _read_vocabulary(file)):
             load = partial(ErnieKitWordTokenizer, vocabulary=vocabulary)
-        else:
-            _require_bert(base)
+        elif family in ("Bert", "Ernie"):
             load = partial(BertTokenizer.from_pretrained, name, vocab=vocabulary, **hub_options)
+        else:
+            raise InputError(
+                f"'{base}' needs {family}Tokenizer, and has no tokenizer.json that says how it cuts text."
+            )
         tokenizer = load()
     except (OSError, ValueError, KeyError, ImportError) as error:
         raise InputError(
@@ -63,13 +74,24 @@ def load_pretrained(base: str) -> PreTrainedTokenizerBase:
     return tokenizer
 
 
-def _require_bert(base: str) -> None:
+def _tokenizer_family(base: str) -> str:
+    """The name of the base's tokenizer class without its ending, such as `Bert`."""
     from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
     name, hub_options = split_reference(base)
     kind = get_tokenizer_config(name, **hub_options).get("tokenizer_class") or "BertTokenizer"
-    if not re.fullmatch(r"(Bert|Ernie)Tokenizer(Fast)?", kind):
-        raise InputError(f"'{base}' needs {kind}, and has no tokenizer.json that says how it cuts text.")
+    return str(kind).removesuffix("Fast").removesuffix("Tokenizer")
+
+
+def _require_sentencepiece(file: Path) -> None:
+    """Without these packages, `transformers` takes the file for another format, and asks for `tiktoken`."""
+    from transformers.utils import is_protobuf_available, is_sentencepiece_available
+
+    if not (is_sentencepiece_available() and is_protobuf_available()):
+        raise InputError(
+            f"Reading {file} needs two more packages, because the model has no tokenizer.json. "
+            "Run: pip install sentencepiece protobuf"
+        )
 
 
 def _is_lower_case(tokenizer: PreTrainedTokenizerBase) -> bool:

@@ -1,6 +1,7 @@
 """The contract of an encoder family. Each test runs on a tiny random model of every family."""
 
 from itertools import pairwise
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,9 +12,11 @@ from tokenizers import decoders, models, pre_tokenizers, processors, trainers
 
 import ernie_kit
 from ernie_kit import InputError, sample
+from ernie_kit.model import decoding, wrapped
 from ernie_kit.model.families import FAMILIES
 from ernie_kit.model.feed import Feed
 from ernie_kit.model.pretrained import Base
+from ernie_kit.model.weight_files import write_weight_file
 
 SIZES = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 48}
 ROBERTA = SIZES | {"max_position_embeddings": 130, "type_vocab_size": 1}
@@ -212,12 +215,19 @@ def test_a_fine_tuned_model_gives_our_logits_in_its_stock_class(base_of, tune, r
         )
 
 
-@pytest.mark.parametrize("family", ["roberta", "xlm-roberta", "distilbert", "modernbert"])
+@pytest.mark.parametrize("family", DISTINCT)
 def test_generation_learns_and_writes_plain_text(base_of, tune, rows, family):
     run = tune("generate", model=base_of(family), epochs=40, dropout=0)
     written = [prediction["text"] for prediction in ernie_kit.load(run.model).predict(rows("generate"))]
     assert {text.lower() for text in written} <= {"nile", "长江", "thames", "seine"}
     assert run.scores["rouge_l"] > 0.6
+
+
+def test_generation_from_bytes_writes_only_whole_characters(base_of, tune, write):
+    # Each emoji is four tokens, and a target may have ten.
+    train = write("emoji.jsonl", [{"source": f"face {number}", "target": "😀🌊🐼"} for number in range(16)])
+    run = tune("generate", train, model=base_of("roberta"), epochs=60, dropout=0, max_length=20)
+    assert list(ernie_kit.load(run.model).predict("face 1")) == [{"text": "😀🌊"}]
 
 
 @pytest.mark.parametrize("family", ["roberta", "distilbert", "modernbert", "electra"])
@@ -284,9 +294,79 @@ def test_a_combination_that_cannot_work_is_refused_at_once(base_of, tmp_path, fa
     assert not (tmp_path / "run").exists()
 
 
-def test_generation_is_refused_on_a_family_that_is_not_native(base_of, tune):
-    with pytest.raises(InputError, match="attention mask"):
-        tune("generate", model=base_of("electra"))
+@pytest.mark.parametrize("family", DISTINCT)
+def test_a_target_token_sees_the_earlier_tokens_and_no_later_one(base_of, feed, family):
+    network = Base(str(base_of(family))).load()[0].eval()
+    assert network.causal_obstacle() is None
+    ids = np.arange(10, 31)
+    segments = np.repeat([0, 1, 0, 1], [5, 6, 4, 6])  # The second row is padded.
+
+    def states(ids):
+        return network(feed(ids, [11, 10], segments, causal=True)).tokens
+
+    for position in range(16, 21):
+        changed = (states(np.where(ids == ids[position], 99, ids)) != states(ids)).any(1)
+        assert changed.nonzero().flatten().tolist() == list(range(position, 21))
+    close(states(ids)[11:15], network(feed(ids[11:15], [4])).tokens)
+
+
+@pytest.mark.parametrize("family", ["roberta", "distilbert", "modernbert"])
+@torch.no_grad()
+def test_beams_have_the_same_states_with_and_without_a_cache(base_of, feed, family, monkeypatch):
+    monkeypatch.setattr(decoding, "_UNCACHED_TOKENS", 30)
+    network = Base(str(base_of(family))).load()[0].eval()
+    sources = feed(np.arange(10, 21), [8, 3])
+    cached = decoding.KeyValueCache(network, sources, 2, 3)
+    uncached = decoding.UncachedBeams(network, sources, 2)
+    close(uncached.states, cached.states)
+    for step, parents in enumerate([[0, 0, 2, 2], [1, 0, 3, 3], [1, 1, 3, 2]]):
+        for decoder in (cached, uncached):
+            decoder.advance(torch.arange(30, 34) + 4 * step, torch.tensor(parents))
+        close(uncached.states, cached.states)
+
+
+@pytest.mark.parametrize(
+    ("family", "sizes", "reason"),
+    [
+        ("deberta-v2", {"conv_kernel_size": 3}, "does not accept an attention mask"),
+        ("convbert", {"embedding_size": 32}, "lets a token see later tokens"),
+        ("longformer", {"attention_window": 4}, "does not accept an attention mask"),
+    ],
+)
+def test_generation_is_refused_where_the_mask_fails(make_base, tune, tmp_path, family, sizes, reason):
+    kind = transformers.MODEL_FOR_MASKED_LM_MAPPING[transformers.CONFIG_MAPPING[family]]
+    with pytest.raises(InputError, match=reason):
+        tune("generate", model=make_base(kind, **sizes))
+    assert not (tmp_path / "tuned").exists()
+
+
+def test_a_stock_task_head_is_read_once_and_must_be_whole(base_of, tune, weights, monkeypatch):
+    folder = tune("classify", model=base_of("electra")).model
+    load = Mock(wraps=wrapped._load)
+    monkeypatch.setattr(wrapped, "_load", load)
+    ernie_kit.load(folder)
+    assert load.call_count == 1
+
+    tensors = weights(folder)
+    again = weights(tune("classify", model=folder, out="again", lr=1e-9).model)
+    assert not torch.allclose(
+        again["classifier.out_proj.weight"], tensors["classifier.out_proj.weight"], atol=1e-4
+    )
+
+    del tensors["classifier.out_proj.weight"]
+    write_weight_file(tensors, folder / "model.safetensors")
+    with pytest.raises(InputError, match=r"lacks the tensor classifier\.out_proj\.weight"):
+        ernie_kit.load(folder)
+
+
+@pytest.mark.parametrize(
+    ("family", "task"),
+    [("deberta-v2", "tag"), ("electra", "span"), ("mpnet", "classify"), ("albert", "classify")],
+)
+def test_a_family_that_is_not_native_exports_to_onnx(base_of, tune, tmp_path, family, task):
+    pytest.importorskip("onnxscript")
+    written = ernie_kit.export(tune(task, model=base_of(family)).model, tmp_path / "model.onnx")
+    assert written["largest_difference"] < 1e-4
 
 
 def test_a_sharded_checkpoint_loads(base_of, tmp_path):

@@ -1,6 +1,7 @@
 import gzip
 
 import pytest
+import tokenizers
 import transformers
 
 from ernie_kit import InputError, Tokenizer, sample
@@ -90,3 +91,54 @@ def test_a_folder_without_a_bert_vocabulary_is_refused(write, tmp_path):
     write("tokenizer_config.json", '{"tokenizer_class": "BertJapaneseTokenizer"}')
     with pytest.raises(InputError, match="BertJapaneseTokenizer"):
         load_pretrained(str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("kind", "opening"), [("DistilBert", "[CLS]"), ("Electra", "[CLS]"), ("MPNet", "<s>")]
+)
+def test_a_relative_of_bert_needs_only_its_vocabulary_file(write, tmp_path, kind, opening):
+    write("vocab.txt", "<s>\n<pad>\n</s>\n<mask>\n" + SPECIAL + "a\n##b\n")
+    write("tokenizer_config.json", f'{{"tokenizer_class": "{kind}Tokenizer"}}')
+    tokenizer = Tokenizer.from_pretrained(tmp_path)
+    assert tokenizer.encode("Ab").ids.tolist() == [9, 10]
+    assert tokenizer.vocabulary[tokenizer.cls_id] == opening
+
+
+def test_byte_level_bpe_needs_only_its_vocabulary_and_merges(write, tmp_path, texts):
+    learned = tokenizers.ByteLevelBPETokenizer()
+    special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    learned.train_from_iterator(texts, vocab_size=500, special_tokens=special, show_progress=False)
+    learned.save_model(str(tmp_path))
+    write("config.json", '{"model_type": "roberta"}')
+    tokenizer = Tokenizer.from_pretrained(tmp_path)
+    assert tokenizer.encode("The 长江 😀").ids.tolist() == learned.encode("The 长江 😀").ids
+    ids = tokenizer.encode("a </s> b<mask>").ids
+    assert not tokenizer.special_ids & set(ids)
+    assert tokenizer.to_text(ids) == "a </s> b<mask>"
+
+
+def test_a_sentencepiece_file_names_the_packages_that_it_needs(write, tmp_path, monkeypatch):
+    monkeypatch.setattr("transformers.utils.is_sentencepiece_available", lambda: False)
+    write("spm.model", b"")
+    with pytest.raises(InputError, match="pip install sentencepiece protobuf"):
+        load_pretrained(str(tmp_path))
+
+
+@pytest.fixture
+def unigram():
+    special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    pieces = [*"▁<>/sabmkpdun", "▁a", "[1]", "<0xF0>", "[unused1]"]
+    vocabulary = [(token, 0.0) for token in special] + [(piece, -5.0) for piece in pieces]
+    return Tokenizer(transformers.XLMRobertaTokenizer(vocab=vocabulary))
+
+
+def test_a_special_token_in_a_text_stays_text_in_a_unigram_model(unigram):
+    text = "a </s> b<mask><s>a <pad> <unk>"
+    ids = unigram.encode(text).ids
+    assert set(ids) <= set(unigram.ordinary_ids)
+    assert unigram.to_text(ids) == text
+
+
+def test_bytes_and_numbers_in_brackets_are_ordinary_tokens(unigram):
+    ordinary = {unigram.vocabulary[token] for token in unigram.ordinary_ids}
+    assert ordinary & {"[1]", "<0xF0>", "[unused1]", "<unk>"} == {"[1]", "<0xF0>"}

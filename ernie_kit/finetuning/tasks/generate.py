@@ -98,7 +98,8 @@ class Generate(Task):
                     network, feed, self.config.beams, self.config.longest_output, allowed, tokenizer.sep_id
                 )
             for index, ids in zip(indexes, targets, strict=True):
-                texts[index] = tokenizer.to_text(ids)
+                # Byte tokens may spell only a part of a character, which decodes as U+FFFD.
+                texts[index] = tokenizer.to_text(ids).replace("\ufffd", "").strip()
         return [{"text": texts[index]} for index in range(len(rows))]
 
     def score(self, examples: Sequence[Example], predictions: Sequence[Prediction]) -> dict[str, float]:
