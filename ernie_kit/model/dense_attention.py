@@ -6,6 +6,8 @@ from torch.nn import functional
 
 from ernie_kit.model.dropout import DroppedProduct, keep_mask
 
+_MOST_PLAIN_KEYS = 1024
+
 
 def dense_attention(
     query: Tensor,
@@ -24,7 +26,7 @@ def dense_attention(
     are summed by p. That avoids a [tokens, tokens, size] table.
     """
     on_cpu = query.device.type == "cpu"
-    if not reach and not (rate and on_cpu):
+    if not reach and not (on_cpu and (rate or _suits_plain_products(query, key))):
         return functional.scaled_dot_product_attention(query, key, value, visible, rate)
     query = query * query.shape[-1] ** -0.5
     scores = query @ key.mT
@@ -39,7 +41,8 @@ def dense_attention(
         sum_dtype = torch.promote_types(scores.dtype, torch.float32)
         scores = scores + (query @ table.T).to(sum_dtype).gather(-1, rows)
     if visible is not None:
-        scores = scores.masked_fill(~visible, torch.finfo(scores.dtype).min)
+        # A sum is faster than `masked_fill`, and has no work in the backward pass.
+        scores += torch.where(visible, 0.0, torch.finfo(scores.dtype).min / 2).to(scores.dtype)
     weights = scores.softmax(-1)
     if rate and on_cpu and not reach:
         dropped: Tensor = DroppedProduct.apply(weights, keep_mask(weights, rate), value)
@@ -53,7 +56,15 @@ def dense_attention(
             -1, rows, weights
         )
         context = context + weights_by_distance.to(table.dtype) @ table
-    return context / (1 - rate)
+    return context / (1 - rate) if rate else context
+
+
+def _suits_plain_products(query: Tensor, key: Tensor) -> bool:
+    """In bf16 on a CPU, two plain products train twice as fast as torch's fused kernel.
+
+    They keep the attention weights for the backward pass, so a long row still takes the fused kernel.
+    """
+    return query.dtype == torch.bfloat16 and query.requires_grad and key.shape[-2] <= _MOST_PLAIN_KEYS
 
 
 def is_worth_blocks(length: int, window: int) -> bool:
