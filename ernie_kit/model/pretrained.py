@@ -97,6 +97,13 @@ class Base:
         with reading(file := find_file(self.name, HEADS_FILE)):
             return safetensors.torch.load_file(file)
 
+    @cached_property
+    def has_next_sentence_head(self) -> bool:
+        family = self.shape.family
+        if not family.has_next_sentence_head:
+            return False
+        return self.read_tensors().keys() >= set(family.checkpoint_names("next_sentence_head.weight"))
+
     def load(self, seed: int = 0, entities: Entities | None = None) -> tuple[Network, list[str]]:
         """The network, and the names of the `PARTS` that the base lacks. Those parts get random weights."""
         if not self.shape.family.is_native:

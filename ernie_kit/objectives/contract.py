@@ -34,6 +34,8 @@ class ObjectiveSetting:
     """
     name: str = ""
     """The objective's key in the recipe, under which the network keeps its head."""
+    has_next_sentence_head: bool = True
+    """It is false if the base was saved without that head."""
 
     def room(self, segments: int = 1) -> int:
         """The number of text tokens that fit in a row of so many segments."""

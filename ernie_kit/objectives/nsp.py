@@ -35,6 +35,8 @@ class NextSentence(Objective):
         shape = self.setting.shape
         if not shape.family.has_next_sentence_head:
             return f"a {shape.model_type} model has no next-sentence head"
+        if not self.setting.has_next_sentence_head and self.setting.name in self.setting.recipe.optional:
+            return "the base has no next-sentence head"
         split = self.setting.train
         if len(split.documents) <= 2:
             return "the corpus is one document, and a false continuation must come from another"

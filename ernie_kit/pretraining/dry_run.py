@@ -41,7 +41,7 @@ def make_plan(
     job = Pretraining(run, read_recipe(variant, corpus, config, overrides, options))
     if run.is_started:
         job.require_same_run()
-    return Plan.make(job.inputs, job.inputs.corpus.store(scratch), job.hardware, run.training_settings)
+    return Plan.make(job.inputs, job.inputs.corpus.store(scratch), job.hardware, run)
 
 
 def _outline(plan: Plan) -> dict[str, Any]:

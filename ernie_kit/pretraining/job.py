@@ -60,7 +60,7 @@ class Pretraining(Job):
 
     def set_up(self) -> Loop:
         store = self.inputs.corpus.store(self.run.folder / "data")
-        plan = self.plan = Plan.make(self.inputs, store, self.hardware, self.run.training_settings)
+        plan = self.plan = Plan.make(self.inputs, store, self.hardware, self.run)
         log.info("%s", plan.describe())
         plan.warn()
         recipe = plan.recipe

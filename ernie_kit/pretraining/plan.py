@@ -1,10 +1,9 @@
 """A recipe worked out against its data: every setting known, and every step's batch defined."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -52,9 +51,11 @@ class Plan:
     """The entities that get a vector of their own to train."""
 
     @classmethod
-    def make(cls, inputs: Inputs, store: Store, hardware: Hardware, first_start: Mapping[str, Any]) -> "Plan":
-        """`first_start` holds the `training` keys of a run that is resumed."""
-        recipe = resolve_recipe(inputs.requested, inputs.shape, store, first_start, is_cpu=hardware.is_cpu)
+    def make(cls, inputs: Inputs, store: Store, hardware: Hardware, run: PretrainingRun) -> "Plan":
+        """A `run` that has started keeps its `training` keys and its objectives."""
+        recipe = resolve_recipe(
+            inputs.requested, inputs.shape, store, run.training_settings, is_cpu=hardware.is_cpu
+        )
         training = recipe.training
         assert training.max_length and training.steps and training.batch_tokens
 
@@ -73,6 +74,9 @@ class Plan:
             training.max_length,
             store.train,
             lambda documents: mark_texts(annotator(), rows, documents),
+            has_next_sentence_head=not inputs.base
+            or inputs.base.has_next_sentence_head
+            or (run.is_started and "nsp" in run.trained),
         )
         known = PretrainingRun(Path(recipe.from_run).expanduser()).trained if recipe.from_run else []
         schedule = Schedule.plan(setting, training.steps, known)
