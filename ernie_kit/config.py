@@ -7,7 +7,7 @@ import difflib
 import os
 import reprlib
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -213,10 +213,7 @@ class Recipe(Section):
         return sum(sum(stage.steps.values()) for stage in self.stages)
 
 
-AnySection = TypeVar("AnySection", bound=Section)
-
-
-def parse(section: type[AnySection], values: Mapping[str, Any]) -> AnySection:
+def parse[AnySection: Section](section: type[AnySection], values: Mapping[str, Any]) -> AnySection:
     try:
         return section.model_validate(dict(values))
     except ValidationError as error:

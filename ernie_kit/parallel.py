@@ -7,9 +7,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 
 @contextmanager
@@ -41,7 +38,7 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def map_ahead(
+def map_ahead[Result](
     executor: Executor, function: Callable[..., Result], items: Iterable[object], ahead: int, *shared: object
 ) -> Iterator[Result]:
     """`map`, in order, with at most `ahead` items in flight. `Executor.map` would read all items at once.

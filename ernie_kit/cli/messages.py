@@ -39,7 +39,7 @@ class _Handler(logging.Handler):
         console.print(prefix + record.getMessage(), style=style, soft_wrap=True)
 
 
-def reported(command: Callable[Arguments, None]) -> Callable[Arguments, None]:
+def reported[**Arguments](command: Callable[Arguments, None]) -> Callable[Arguments, None]:
     """Make a command print its log on stderr, and report a user's error as one message and an exit code."""
 
     @functools.wraps(command)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -47,9 +47,6 @@ class Masked(Tokenized):
     """The target tokens."""
     levels: Selection
     """The target tokens again, as the spans that each masking level chose."""
-
-
-AnyTokenized = TypeVar("AnyTokenized", bound=Tokenized)
 
 
 def tokenize(
@@ -107,7 +104,7 @@ def mask(
     yield from _preview(corpus, masked, in_parts)
 
 
-def _preview(
+def _preview[AnyTokenized: Tokenized](
     corpus: TokenizedSource, show: Callable[[Annotation], Iterator[AnyTokenized]], in_parts: bool
 ) -> Iterator[AnyTokenized]:
     """A long document is annotated in parts, which bounds the memory. Its parts are then joined again."""
@@ -139,7 +136,7 @@ def _annotations(corpus: TokenizedSource, documents: Iterable[Document]) -> Iter
         yield annotation
 
 
-def _joined(parts: Sequence[AnyTokenized]) -> AnyTokenized:
+def _joined[AnyTokenized: Tokenized](parts: Sequence[AnyTokenized]) -> AnyTokenized:
     """The document that was cut into these parts."""
     first_characters = np.cumsum([0, *(len(part.text) for part in parts)])
     first_tokens = np.cumsum([0, *(len(part.ids) for part in parts)])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from ernie_kit.records.reader import Record, structured, whole_characters
 from ernie_kit.text.document import Span
@@ -25,7 +25,6 @@ LINKS = "links|mentions"
 
 GROUP_ROWS = 1024
 GROUP_CHARACTERS = 250_000
-Item = TypeVar("Item")
 
 _UNSPACED = re.compile(f"[{UNSPACED_CLASS}]")
 
@@ -49,7 +48,7 @@ def in_groups(examples: Iterable[Example]) -> Iterator[list[Example]]:
     return groups_of(examples, lambda example: len(example.text) + len(example.pair or ""))
 
 
-def groups_of(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+def groups_of[Item](items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
     group: list[Item] = []
     characters = 0
     for item in items:

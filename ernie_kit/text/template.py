@@ -1,13 +1,11 @@
 """Where a row's special tokens go. No other module knows that a row is `[CLS] A [SEP] B [SEP]`."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from masking.spans import Flags, Ints, Spans
-
-Count = TypeVar("Count", int, Ints)
 
 
 class RowLayout(NamedTuple):
@@ -32,7 +30,7 @@ class RowTemplate:
     repeats_separator: bool = False
     """Whether each later segment also opens with the closing token, as in `<s> A </s></s> B </s>`."""
 
-    def special_tokens(self, segments: Count) -> Count:
+    def special_tokens[Count: (int, Ints)](self, segments: Count) -> Count:
         """The number of special tokens in a row of so many segments."""
         return 2 * segments if self.repeats_separator else segments + 1
 

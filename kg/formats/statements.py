@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from kg.formats import vocabulary as terms
 from kg.formats.labels import Labels, LanguageFit, language_fit
@@ -13,8 +13,6 @@ from kg.formats.wikidata import INSTANCE_OF
 from kg.graph import Graph, Triple
 from kg.names import name_from_id
 from kg.table.contents import report_reading
-
-Value = TypeVar("Value")
 
 
 class TextLiteral(NamedTuple):
@@ -198,7 +196,7 @@ class _Collector:
     def _short_id(self, node: str) -> str:
         return self._short_ids.get(node, node)
 
-    def _only_entities(self, values: dict[str, Value]) -> dict[str, Value]:
+    def _only_entities[Value](self, values: dict[str, Value]) -> dict[str, Value]:
         return {self._short_id(node): value for node, value in values.items() if self._is_entity(node)}
 
 
