@@ -94,7 +94,7 @@ def time_peer(job: Job, mode: str) -> dict[str, float]:
     tokenizer = transformers.AutoTokenizer.from_pretrained(job.base)
     encoded = tokenizer(job.texts, truncation=True, max_length=512, return_special_tokens_mask=True)
     rows = [dict(zip(encoded, values, strict=True)) for values in zip(*encoded.values(), strict=True)]
-    micro_batch_rows = 128 if GPU else 8  # More rows than that can outgrow the memory.
+    micro_batch_rows = min(job.rows, 128 if GPU else 8)  # More rows than that can outgrow the memory.
     if mode == "grouped":
         rows.sort(key=lambda row: len(row["input_ids"]))
         rows = [
@@ -164,6 +164,9 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=30 if GPU else 4, help="a multiple of --warmup")
     parser.add_argument("--base", default="google-bert/bert-base-uncased")
     parser.add_argument("--texts", nargs="+", default=["full rows", "paragraphs"])
+    parser.add_argument(
+        "--shrink", type=int, default=1, help="divide the rows of a step by this, on a slow CPU"
+    )
     options = parser.parse_args()
 
     step_rows = {"full rows": 128 if GPU else 8, "paragraphs": 384 if GPU else 32}
@@ -175,7 +178,7 @@ def main() -> None:
     ).items():
         if name not in options.texts:
             continue
-        rows = step_rows[name]
+        rows = step_rows[name] // options.shrink
         job = Job(options.base, texts[: rows * total], rows, options.precision, options.warmup, options.steps)
         results = {}
         for side in ["ernie-kit", *options.peers]:

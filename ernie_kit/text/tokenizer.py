@@ -238,7 +238,7 @@ class Tokenizer:
         # separate token. Move the offsets past that space.
         start, end = np.minimum(offsets, len(codes)).T
         start = start + ((after[start] == SPACE) & (end - start > 1))
-        is_space_token = (start == end) | (after[start] == SPACE) & (np.append(codes, 0)[start] == ord(" "))
+        is_space_token = (start == end) | (after[start] == SPACE) & (np.pad(codes, (0, 1))[start] == ord(" "))
         is_space_token &= after[end] != SPACE
         start = np.where(is_space_token, end, start)
         end = end + is_space_token

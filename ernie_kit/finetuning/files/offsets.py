@@ -143,7 +143,10 @@ def plain(text: str) -> str:
 
 
 def _has_whole_words(row: StatedRow, stated: StatedSpan, span: Span) -> bool:
-    return not cuts_a_word(row.text, span)
+    """A span that gains a space by being moved has not been mended."""
+    inside = row.text[slice(*span)]
+    is_moved = span != (stated.start, stated.end)
+    return not cuts_a_word(row.text, span) and not (is_moved and inside != inside.strip())
 
 
 def cuts_a_word(text: str, span: Span) -> bool:
