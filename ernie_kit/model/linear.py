@@ -1,7 +1,7 @@
 """Linear layers. In float32 on a CPU, their matrix products go to oneDNN.
 
-torch gives those products to Intel's MKL, which is not tuned for AMD's processors. oneDNN is 1.6 to 2 times as
-fast there.
+torch gives those products to Intel's MKL, which does not use AVX-512 on AMD's processors. oneDNN does, and
+is twice as fast there.
 """
 
 from functools import cache
@@ -31,15 +31,12 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
 def _suits_onednn(inputs: Tensor) -> bool:
     if torch.compiler.is_compiling() or not inputs.is_cpu or torch.is_autocast_enabled("cpu"):
         return False
-    return inputs.dtype == torch.float32 and inputs.ndim == 2 and len(inputs) >= FEWEST_ROWS and _has_onednn()
+    return inputs.dtype == torch.float32 and inputs.ndim == 2 and len(inputs) >= FEWEST_ROWS and _has_avx512()
 
 
 @cache
-def _has_onednn() -> bool:
-    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in (
-        "AVX2",
-        "AVX512",
-    )
+def _has_avx512() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
