@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from ernie_kit.corpus.preparation import prepare as prepare
     from ernie_kit.corpus.preview import mask as mask
     from ernie_kit.corpus.preview import tokenize as tokenize
-    from ernie_kit.finetuning.job import finetune as finetune
     from ernie_kit.graphs.commands import graph_neighbors as graph_neighbors
     from ernie_kit.graphs.commands import graph_stats as graph_stats
     from ernie_kit.graphs.commands import import_graph as import_graph
@@ -26,6 +25,9 @@ if TYPE_CHECKING:
     from ernie_kit.linking.commands import build_linker as build_linker
     from ernie_kit.linking.commands import link as link
     from ernie_kit.linking.commands import score_links as score_links
+    from ernie_kit.linking.normalizing import build_normalizer as build_normalizer
+    from ernie_kit.linking.normalizing import normalize as normalize
+    from ernie_kit.linking.normalizing import score_terms as score_terms
     from ernie_kit.model.targets import Targets as Targets
     from ernie_kit.objectives.contract import Objective as Objective
     from ernie_kit.pretraining.collator import MaskingCollator as MaskingCollator
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
     from ernie_kit.study.probing import probe as probe
     from ernie_kit.study.reporting import report as report
     from ernie_kit.text.tokenizer import Tokenizer as Tokenizer
+    from ernie_kit.tuning import finetune as finetune
 
 # Imported on first use, so that `ernie-kit --help` and the preparation workers do not wait for torch.
 _MODULES = {
@@ -47,7 +50,10 @@ _MODULES = {
     "Targets": "model.targets",
     "check_objective": "pretraining.objective_check",
     "add_words": "pretraining.word_vocabulary",
-    "finetune": "finetuning.job",
+    "finetune": "tuning",
+    "build_normalizer": "linking.normalizing",
+    "normalize": "linking.normalizing",
+    "score_terms": "linking.normalizing",
     "evaluate": "inference.prediction",
     "predict": "inference.prediction",
     "export": "inference.export",

@@ -75,7 +75,8 @@ class CorpusConfig(Section):
     graph_encoding: str | None = None
     alias_relations: OptionalNamesOrPaths = []
     type_relations: OptionalNamesOrPaths = []
-    linker: str | None = None
+    linker: NameOrPath | None = None
+    """A plugin, or the folder of a saved linker."""
     spacy: NameOrPath | None = None
     tags: bool | None = None
     segmenter: str = "jieba"

@@ -14,6 +14,10 @@ VERSION = 1
 def save_linker(linker: Linker, kind: str, folder: Path) -> None:
     folder.mkdir()
     linker.save(folder)
+    write_kind(folder, kind)
+
+
+def write_kind(folder: Path, kind: str) -> None:
     write_manifest(folder / "linker.json", VERSION, {"kind": kind})
 
 
@@ -22,14 +26,21 @@ def load_linker(folder: PathLike, *trusted: str | None) -> Linker:
 
     A folder cannot make us import a module: the kind `module:object` loads only if it is among `trusted`.
     """
-    folder = Path(folder).expanduser()
-    found = [path for path in (folder / "linker", folder) if (path / "linker.json").exists()]
+    found = find_linker(folder)
     if not found:
         raise InputError(
-            f"{folder} has no linker. `prepare` and `pretrain` save one when given --graph or --titles."
+            f"{Path(folder).expanduser()} has no linker. `finetune link` saves one, and so do `prepare` and "
+            "`pretrain` when given --graph or --titles."
         )
-    linker: Linker = linker_class(saved_kind(found[0], *trusted)).load(found[0])
+    linker: Linker = linker_class(saved_kind(found, *trusted)).load(found)
     return linker
+
+
+def find_linker(folder: PathLike) -> Path | None:
+    """The folder of the linker that a run, a model or a store holds."""
+    folder = Path(folder).expanduser()
+    places = (folder / "linker", folder, folder / "model" / "linker")
+    return next((place for place in places if (place / "linker.json").exists()), None)
 
 
 def saved_kind(folder: Path, *trusted: str | None) -> str:

@@ -20,6 +20,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def index_cache(tmp_path_factory, monkeypatch):
+    """The tests keep their indexes of names out of the user's cache."""
+    folder = tmp_path_factory.getbasetemp() / "assets"
+    monkeypatch.setenv("HF_ASSETS_CACHE", str(folder))
+    monkeypatch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", folder)
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real corpora. Tests that download a model ask for it too, so a plain run is offline."""

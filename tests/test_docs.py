@@ -96,6 +96,11 @@ def workspace(write, tmp_path, graph, monkeypatch):
 @pytest.mark.usefixtures("workspace")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
 def test_what_a_page_shows_runs(page, base, modernbert, write):
+    # A table's file is the last one that the text before the table names.
+    for name, table in re.findall(
+        r"`([\w.]+)`[^`]*```tsv\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL
+    ):
+        write(name, table)
     for language, text in blocks(page):
         code = re.sub(MODERNBERT_NAMES, str(modernbert), re.sub(BERT_NAMES, str(base), text))
         if language == "python" and (file_name := re.match(r"# (\w+\.py)\n", code)):

@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 import ernie_kit
-from ernie_kit.cli import finetuning, kg, options, pretraining, preview, study
+from ernie_kit.cli import finetuning, kg, normalizing, options, pretraining, preview, study
 from ernie_kit.cli.display import out as console
 from ernie_kit.cli.display import show_masks
 from ernie_kit.cli.messages import reported, tolerate_any_encoding
@@ -49,10 +49,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (pretraining, preview, finetuning, study):
+for group in (pretraining, preview, normalizing, finetuning, study):
     app.add_typer(group.app)
 app.add_typer(kg.app, name="kg")
-for group in (pretraining, preview, finetuning, study, kg):
+for group in (pretraining, preview, normalizing, finetuning, study, kg):
     for command in group.app.registered_commands:
         command.cls = Command
 

@@ -18,6 +18,7 @@ from ernie_kit.progress import printable
 if TYPE_CHECKING:
     from ernie_kit.corpus.preview import Masked, Tokenized
     from ernie_kit.linking.commands import Linked
+    from kg.terms.term import Normalized
     from masking import Selection
 
 STYLES = {
@@ -136,6 +137,15 @@ def _json_pieces(fields: dict[str, Any]) -> Iterator[bytes]:
 def _as_json_value(value: Any) -> Any:
     """Convert a value that orjson cannot write. A named tuple becomes an object, anything else text."""
     return value._asdict() if hasattr(value, "_asdict") else str(value)
+
+
+def show_terms(terms: Iterable[Normalized]) -> None:
+    """Print each term, and then its candidates. An arrow marks each answer."""
+    for term in terms:
+        print(_on_one_line(term.text) + ("" if term.answers else "  (no match)"))
+        for entity, name, score in term.candidates:
+            mark = "→" if entity in term.answers else " "
+            print(_on_one_line(f"  {mark} {score:.2f}  {entity}" + ("" if name == entity else f"  {name}")))
 
 
 def show_links(documents: Iterable[Linked]) -> None:

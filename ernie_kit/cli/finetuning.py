@@ -54,7 +54,7 @@ Beams = Annotated[
 @app.command()
 @reported
 def finetune(
-    task: Annotated[str, Argument(help="classify, tag, span, typing, relation or generate.")],
+    task: Annotated[str, Argument(help="classify, tag, span, typing, relation, generate or link.")],
     model: Model,
     train: Annotated[Path, Option(help="The training file.", metavar="FILE")],
     out: options.Out,
@@ -62,6 +62,8 @@ def finetune(
         Path | None,
         Option(help="The validation file. The epoch that scores best on this file is kept.", metavar="FILE"),
     ] = None,
+    names: options.Names = None,
+    graph: options.OptionalGraph = None,
     epochs: Annotated[
         int | None, Option(help="The number of passes over the training file.", show_default="3 to 30")
     ] = None,
@@ -101,6 +103,8 @@ def finetune(
         train,
         out,
         dev=dev,
+        names=names,
+        graph=graph,
         overrides=parse_assignments(assignments or []),
         epochs=epochs,
         lr=lr,
@@ -110,7 +114,7 @@ def finetune(
         word_attention=word_attention or None,
         segmenters=segmenter,
         beams=beams,
-        columns=_columns(text_column, pair_column, label_column) or None,
+        columns=named_columns(text_column, pair_column, label_column) or None,
         header=header,
         delimiter=delimiter,
         offsets=offsets,
@@ -152,7 +156,7 @@ def predict(
         "delimiter": delimiter,
         "offsets": offsets,
         "encoding": encoding or "utf-8",
-        "columns": _columns(text_column, pair_column, label_column),
+        "columns": named_columns(text_column, pair_column, label_column),
     }
     if context.info_name == "evaluate":
         scores = ernie_kit.evaluate(model, file, allow_overlap=allow_overlap, **settings)
@@ -195,5 +199,5 @@ def attention(
     typer.echo(f"The picture is in {picture}")
 
 
-def _columns(text: str | None, pair: str | None, label: str | None) -> dict[str, str]:
+def named_columns(text: str | None, pair: str | None, label: str | None) -> dict[str, str]:
     return {role: name for role, name in (("text", text), ("pair", pair), ("label", label)) if name}

@@ -37,6 +37,12 @@ Titles = Annotated[
         help="Lines of page title<TAB>id, which say what entity each hyperlink points to.", metavar="FILE"
     ),
 ]
+Linker = Annotated[
+    str | None,
+    Option(
+        help="Link the corpus with this saved linker, such as the model of `finetune link`.", metavar="FOLDER"
+    ),
+]
 Vectors = Annotated[
     Path | None,
     Option(help="Entity vectors, from `kg train` or in Tsinghua ERNIE's files.", metavar="FOLDER"),

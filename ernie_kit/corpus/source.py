@@ -15,7 +15,7 @@ from ernie_kit.corpus.readers import in_groups, open_corpus_file, read_redirects
 from ernie_kit.corpus.reading_log import ReadingReport
 from ernie_kit.corpus.table_options import graph_options, names_options, titles_options
 from ernie_kit.folders import digest, digest_values
-from ernie_kit.linkers import load_linker
+from ernie_kit.linkers import find_linker, load_linker, saved_kind
 from ernie_kit.plugins import linker_class
 from ernie_kit.text.document import Document
 from ernie_kit.text.spacy_pipeline import SpacyPipeline
@@ -75,6 +75,9 @@ class Source:
 
         `graph` takes the place of the config's graph. A saved `linker` is used in place of building one.
         """
+        if config.linker and (saved := find_linker(config.linker)):
+            linker = saved
+            config = config.model_copy(update={"linker": saved_kind(saved)})
         self.config = config
         self._graph = graph
         self._linker = linker
@@ -152,9 +155,10 @@ class Source:
             )
         inherited = digest(*sorted(filter(Path.is_file, self._linker.rglob("*")))) if self._linker else None
         unset = [key for key in _KEYS_IF_SET if getattr(self.config, key) in (None, [])]
+        names = digest_values(sorted(self._named.items())) if self._named else None
         return {
             "linker": self.config.linker_kind,
-            "names": digest_values(sorted(self._named.items())) if self._named else inherited,
+            "names": digest_values([names, inherited]) if names and inherited else names or inherited,
             "graph": graph_digest,
             "titles": digest_values(sorted(self.knowledge.titles.items())) if self.config.titles else None,
             "spacy": SpacyPipeline(self.config.spacy).fingerprint if self.config.spacy else None,

@@ -11,6 +11,7 @@ from torch import Tensor
 from ernie_kit.model.feed import Feed, to_device
 from ernie_kit.model.network import Network
 from ernie_kit.model.targets import Targets
+from masking.spans import Flags
 
 
 class Scorer(Protocol):
@@ -26,6 +27,8 @@ class Batch:
     scorers: Mapping[str, Scorer]
     shares: dict[str, float] = field(default_factory=dict)
     """The objectives' token counts for the log, each as a share of the batch's text tokens."""
+    joined: Flags | None = None
+    """Flags each row that must stay in one micro-batch with the row before it, because a loss reads both."""
 
     def __len__(self) -> int:
         return len(self.feed)
@@ -36,12 +39,16 @@ class Batch:
     def split(self, parts: int) -> list["Batch"]:
         """At most `parts` micro-batches of whole sequences, about equally long."""
         bounds = np.append(self.feed.starts, len(self))
-        cuts = np.unique(bounds.searchsorted(np.linspace(0, len(self), parts + 1)))
+        allowed = (
+            np.arange(len(bounds)) if self.joined is None else np.flatnonzero(np.append(~self.joined, True))
+        )
+        cuts = np.unique(allowed[bounds[allowed].searchsorted(np.linspace(0, len(self), parts + 1))])
         return [
             Batch(
                 self.feed.rows(first, last),
                 {name: targets.within(bounds[first], bounds[last]) for name, targets in self.targets.items()},
                 self.scorers,
+                joined=None if self.joined is None else self.joined[first:last],
             )
             for first, last in pairwise(cuts)
         ]

@@ -8,7 +8,6 @@ from ernie_kit.finetuning.settings import FinetuningSettings
 from ernie_kit.finetuning.tasks.task import Task
 from ernie_kit.model.shape import Shape
 
-FEWEST_STEPS = 600
 MANY_ROWS = 1024
 SEGMENTERS = ["jieba"]
 """For word-aligned attention. The others are optional packages, so they are used only when named."""
@@ -28,7 +27,7 @@ def resolve(
     rate = 3e-5 * (task.rate_factor if rows >= MANY_ROWS else 1)
     derived = {
         "batch_size": batch_size,
-        "epochs": min(max(math.ceil(FEWEST_STEPS / steps_per_epoch), 3), 30),
+        "epochs": min(max(math.ceil(task.fewest_steps / steps_per_epoch), task.fewest_epochs), 30),
         "lr": float(f"{rate * (768 / max(shape.hidden_size, 128)) ** 1.5:.2g}"),
     }
     unset = [key for key in derived if getattr(settings, key) is None]

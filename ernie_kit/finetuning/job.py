@@ -1,8 +1,8 @@
-"""`finetune`: from a model and a task's file to a model that predicts."""
+"""A fine-tuning run: from a model and a task's file to a model that predicts."""
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from ernie_kit.config import PathLike, given, parse
 from ernie_kit.engine.batches import Batch
 from ernie_kit.engine.checkpoints import remove_checkpoints
 from ernie_kit.engine.job import Job
 from ernie_kit.engine.loop import Loop
+from ernie_kit.engine.metrics import StepMetrics
 from ernie_kit.engine.optimizer import Rates
 from ernie_kit.finetuning import defaults, overlap
 from ernie_kit.finetuning.best_epoch import BestEpoch
@@ -26,11 +26,10 @@ from ernie_kit.finetuning.run import FinetuningRun
 from ernie_kit.finetuning.settings import FinetuningSettings
 from ernie_kit.finetuning.task_setup import fit_task
 from ernie_kit.finetuning.tasks.catalogue import task_class
+from ernie_kit.finetuning.tasks.task import Task
 from ernie_kit.folders import atomic, digest
 from ernie_kit.model.feed import NO_ENTITY
-from ernie_kit.model.network import TASK_HEAD
-from ernie_kit.model.pretrained import Base, base_at
-from ernie_kit.overrides import nested
+from ernie_kit.model.pretrained import Base
 from ernie_kit.progress import log
 from ernie_kit.reports.model_card import write_card
 from kg.errors import InputError
@@ -42,30 +41,10 @@ GENERATED_SHARE = 0.3
 """About this share of a `generate` row is its target. Each target token keeps a row of logits in memory."""
 
 
-def finetune(
-    task: str,
-    model: PathLike,
-    train: PathLike,
-    out: PathLike,
-    *,
-    dev: PathLike | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    **options: Any,
-) -> FinetuningRun:
-    """Train `model` on a task, and save in `out/model` the epoch that is best on `dev`, or else the last.
-
-    `options` are the keys of `FinetuningSettings`, and `overrides` are the same as dotted keys. The same call
-    resumes a stopped run.
-    """
-    settings = parse(FinetuningSettings, nested({**(overrides or {}), **given(options)}))
-    task_class(task)  # A misspelt name should fail before the model is downloaded.
-    files = {name: Path(file).expanduser() for name, file in (("train", train), ("dev", dev)) if file}
-    run = FinetuningRun(Path(out).expanduser())
-    Finetuning(run, task, base_at(model), files, settings).execute()
-    return run
-
-
 class Finetuning(Job):
+    usage = "list(ernie_kit.load(folder).predict(texts))"
+    """For the model card."""
+
     def __init__(
         self, run: FinetuningRun, task: str, base: Base, files: dict[str, Path], settings: FinetuningSettings
     ) -> None:
@@ -77,15 +56,7 @@ class Finetuning(Job):
         self._files = files
         self._has_held_out_rows = "dev" in files or bool(settings.dev_every)
         self.network, self._untrained = base.load()
-        if task_class(task).causal and (obstacle := self.network.causal_obstacle()):
-            raise InputError(
-                f"{task} must hide the later tokens of a target, but this {base.shape.model_type} model "
-                f"{obstacle}. Choose another base. docs/bases.md lists them."
-            )
-        # Only the built-in segmenters carry over from the first start, since a folder must not run code.
-        first_segmenters = run.manifest["settings"].get("segmenters", []) if run.is_started else []
-        default_segmenters = [name for name in first_segmenters if ":" not in name] or defaults.SEGMENTERS
-        self.task, self._examples = fit_task(task, base, files["train"], settings, default_segmenters)
+        self.task, self._examples = self._read_training_file(task)
         self._scored = self._take_scored_examples()
         self.task.check(self._scored)
         self._hashes = overlap.row_hashes(self._examples)
@@ -94,7 +65,7 @@ class Finetuning(Job):
             remedy = f", or leave out {'--dev' if 'dev' in files else 'dev_every'}"
             overlap.refuse_training_rows(self._seen, files.get("dev", "the held-out part"), remedy)
 
-        self._deciding_settings = settings.model_dump(exclude={"runtime", "allow_overlap"})
+        self._deciding_settings = settings.model_dump(exclude={"runtime", "allow_overlap", "corpus"})
         self._deciding_settings |= {"task": task, "segmenters": self.task.config.segmenters}
         self._fingerprints = {"model": base.fingerprint} | base.featurizer_fingerprints
         self._fingerprints |= {f"{name} file": digest(*files_of(file)) for name, file in files.items()}
@@ -103,7 +74,7 @@ class Finetuning(Job):
         self.run.require_same(self._fingerprints, self._deciding_settings)
 
     def set_up(self) -> Loop:
-        rows = PackedRows(rows for _, rows in self.task.row_groups(self._examples, labelled=True))
+        rows = self._training_rows()
         self._examples.clear()  # Their texts take more memory than their rows.
         if not len(rows):
             raise InputError(f"No row of {self._files['train']} can be trained on.")
@@ -115,29 +86,50 @@ class Finetuning(Job):
         if self.hardware.ranks.is_first:
             overlap.save_hashes(self.run.folder, self._hashes)
         self._add_heads()
-        best_file = self.run.checkpoint_folder / "best.safetensors"
-        self._best = BestEpoch(best_file, self.network, self.task, self.hardware, self._scored, self._seen)
         return self._loop(rows)
 
     def tracked_settings(self) -> dict[str, Any]:
         return self.settings.model_dump(include={"epochs", "lr"})
 
     def save_results(self, model_folder: Path) -> None:
-        scores = self._best.restore() | {"scored_on": "dev" if self._has_held_out_rows else "train"}
+        scores = self._save_model(model_folder) | {"scored_on": "dev" if self._has_held_out_rows else "train"}
         with atomic(self.run.scores_file) as draft:
             draft.write_text(json.dumps(scores, indent=2))
-        save_tuned(self.network, self.task, self.base, model_folder)
         facts = {
-            "Task": self.task.config.name,
+            "Task": self._deciding_settings["task"],
             "Labels": ", ".join(self.task.config.labels) or "none",
             "Training": f"{len(self._hashes):,} rows",
         }
-        usage = "list(ernie_kit.load(folder).predict(texts))"
-        write_card(model_folder, self.network.shape, self.base, facts, usage, self.run.held_out_scores())
+        write_card(model_folder, self.network.shape, self.base, facts, self.usage, self.run.held_out_scores())
 
     def finish(self) -> None:
         self.run.write_report()
         remove_checkpoints(self.run.checkpoint_folder)
+
+    def _read_training_file(self, task: str) -> tuple[Task, list[Example]]:
+        if task_class(task).causal and (obstacle := self.network.causal_obstacle()):
+            raise InputError(
+                f"{task} must hide the later tokens of a target, but this {self.base.shape.model_type} model "
+                f"{obstacle}. Choose another base. docs/bases.md lists them."
+            )
+        # Only the built-in segmenters carry over from the first start, since a folder must not run code.
+        first_segmenters = self.run.manifest["settings"].get("segmenters", []) if self.run.is_started else []
+        default_segmenters = [name for name in first_segmenters if ":" not in name] or defaults.SEGMENTERS
+        return fit_task(task, self.base, self._files["train"], self.settings, default_segmenters)
+
+    def _training_rows(self) -> PackedRows:
+        return PackedRows(rows for _, rows in self.task.row_groups(self._examples, labelled=True))
+
+    def _validation(self) -> Callable[[int], StepMetrics]:
+        best_file = self.run.checkpoint_folder / "best.safetensors"
+        self._best = BestEpoch(best_file, self.network, self.task, self.hardware, self._scored, self._seen)
+        return self._best.validate
+
+    def _save_model(self, folder: Path) -> dict[str, Any]:
+        """Save the best epoch, and return its scores with its `step`."""
+        scores = self._best.restore()
+        save_tuned(self.network, self.task, self.base, folder)
+        return scores
 
     def _take_scored_examples(self) -> list[Example]:
         """The dev file's examples, or those that `dev_every` takes out of training, or else a sample."""
@@ -183,8 +175,8 @@ class Finetuning(Job):
             network=self.network,
             hardware=self.hardware,
             batch_at=self._batches(rows, settings.batch_size, steps_per_epoch),
-            validate=self._best.validate,
-            weights={TASK_HEAD: 1.0},
+            validate=self._validation(),
+            weights=dict.fromkeys(self.task.loss_names, 1.0),
             rates=Rates(settings.lr, steps, settings.warmup),
             weight_decay=settings.weight_decay,
             clip=settings.clip,

@@ -29,10 +29,7 @@ def fit_task(
     name: str, base: Base, train: Path, settings: FinetuningSettings, default_segmenters: list[str]
 ) -> tuple[Task, list[Example]]:
     """The task with the labels and the columns of the training file, and that file's examples."""
-    positions = base.shape.max_position_embeddings
-    max_length = settings.max_length or min(positions, 512)
-    if max_length > positions and not base.shape.relative_reach:
-        raise InputError(f"--max-length {max_length} is more than the model's {positions} positions.")
+    max_length = row_length(settings, base)
     segmenters = settings.segmenters or (default_segmenters if settings.word_attention else [])
     kind = task_class(name)
     if segmenters and not kind.takes_word_attention:
@@ -59,6 +56,14 @@ def fit_task(
         listed = ", ".join(labels[:12]) + ("…" if len(labels) > 12 else "")
         log.info("Labels (%s, %d): %s", task.config.kind, len(labels), listed)
     return task, file.examples
+
+
+def row_length(settings: FinetuningSettings, base: Base) -> int:
+    positions = base.shape.max_position_embeddings
+    max_length = settings.max_length or min(positions, 512)
+    if max_length > positions and not base.shape.relative_reach:
+        raise InputError(f"--max-length {max_length} is more than the model's {positions} positions.")
+    return max_length
 
 
 def _source_of_links(base: Base, examples: Sequence[Example]) -> str:

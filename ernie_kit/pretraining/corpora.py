@@ -11,7 +11,7 @@ from ernie_kit.corpus.preparation import build_store, prepared_store
 from ernie_kit.corpus.source import Source
 from ernie_kit.corpus.store import Store
 from ernie_kit.corpus.tokenized_source import TokenizedSource
-from ernie_kit.linkers import load_linker, saved_kind
+from ernie_kit.linkers import find_linker, load_linker, saved_kind
 from ernie_kit.model.pretrained import Base
 from ernie_kit.text.annotator import Annotator
 from ernie_kit.text.tokenizer import Tokenizer
@@ -126,7 +126,7 @@ def open_corpus(
 def _linked_source(recipe: Recipe, base: Base | None, out: Path) -> Source:
     """The corpus is linked to the recipe's names or graph. Without those, the base's linker is used."""
     config = recipe.corpus
-    if config.names or config.graph:
+    if config.names or config.graph or (config.linker and find_linker(config.linker)):
         return Source(config.model_copy(update={"linker": config.linker or "evidence"}), out)
     if not base or not base.linker_folder:
         raise InputError("Entity fusion needs something to link the corpus to: give --graph or --names.")

@@ -20,6 +20,7 @@ OPTIONS = {
     "names": "corpus.names",
     "graph": "corpus.graph",
     "titles": "corpus.titles",
+    "linker": "corpus.linker",
     "vectors": "fusion.vectors",
     "spacy": "corpus.spacy",
     "relevance": "tasks.relevance",

@@ -13,7 +13,6 @@ from ernie_kit.config import parse
 from ernie_kit.finetuning import overlap
 from ernie_kit.finetuning.examples import Example
 from ernie_kit.finetuning.files.opening import files_of
-from ernie_kit.finetuning.job import finetune
 from ernie_kit.finetuning.run import FinetuningRun
 from ernie_kit.finetuning.settings import FinetuningSettings, TaskConfig
 from ernie_kit.finetuning.tasks.catalogue import task_class
@@ -26,6 +25,7 @@ from ernie_kit.pretraining.run import PretrainingRun
 from ernie_kit.study.design import CONTROL, Study, TaskFiles
 from ernie_kit.study.statistics import summarise
 from ernie_kit.study.variants import model_key, short_hash
+from ernie_kit.tuning import finetune
 from kg.errors import InputError
 from kg.manifest import reading
 

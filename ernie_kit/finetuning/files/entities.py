@@ -41,14 +41,16 @@ def _entity(record: Record, item: Any) -> StatedEntity:
         case [start, end, str(label), str(text)]:
             return StatedEntity(StatedSpan.of(record, start, end, text), label)
         case dict() if all(
-            _first(item, keys) not in (None, []) for keys in (START_KEYS, END_KEYS, LABEL_KEYS)
+            first_value(item, keys) not in (None, []) for keys in (START_KEYS, END_KEYS, LABEL_KEYS)
         ):
             # CBLUE keeps the text under `entity`, where others keep an id.
-            stated_text = item.get("entity") if "start_idx" in item else _first(item, TEXT_KEYS)
-            span = StatedSpan.of(record, _first(item, START_KEYS), _first(item, END_KEYS), stated_text)
+            stated_text = item.get("entity") if "start_idx" in item else first_value(item, TEXT_KEYS)
+            span = StatedSpan.of(
+                record, first_value(item, START_KEYS), first_value(item, END_KEYS), stated_text
+            )
             if span.text is None:
                 span = replace(span, text=_name_in_text(record, item, span))
-            label = _first(item, LABEL_KEYS)
+            label = first_value(item, LABEL_KEYS)
             if isinstance(label, list) and len(label) > 1:
                 raise record.error(f"{item!r} has several labels, and an entity can have only one")
             name = str(label[0] if isinstance(label, list) else label)
@@ -75,5 +77,5 @@ def _cluener_entities(record: Record, given: Mapping[str, Any]) -> Iterator[Stat
         raise record.error(f"the entities must be a list, not {str(given)[:40]!r}") from error
 
 
-def _first(item: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
+def first_value(item: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
     return next((item[key] for key in keys if item.get(key) is not None), None)

@@ -67,10 +67,14 @@ class Task(ABC):
     """The `transformers` head that the model is saved as, and that head's name for its linear layer."""
     parts: ClassVar[tuple[str, ...]] = ()
     """The network's built-in heads that the task uses."""
+    loss_names: ClassVar[tuple[str, ...]] = (TASK_HEAD,)
     characters = False
     """Whether a word-level model is fed characters."""
     rate_factor = 1
     """With many rows, its default learning rate is so many times the usual one."""
+    fewest_steps = 600
+    fewest_epochs = 3
+    """By default it trains for at least so many steps, and at least so many epochs."""
     causal = False
     takes_word_attention = True
     takes_tokens = False
