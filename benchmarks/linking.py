@@ -1,106 +1,66 @@
-"""The linker's accuracy and speed, in English and Chinese.
+"""The linker's accuracy and speed in several domains, in English and Chinese.
 
-    ERNIE_KIT_DATA=… python benchmarks/linking.py [--split dev]
+    ERNIE_KIT_DATA=… python benchmarks/linking.py [--only DOMAIN...]
 
-`dev` is what the weights were set on: Wiki-Fair's first 40 articles and UNER's development set.
+The accuracy comes from `ernie-kit link --gold`, on texts that `fit_linker.py` does not fit on.
 """
 
 import argparse
 import json
-import os
+import subprocess
+import sys
+import tempfile
 import time
-from dataclasses import replace
-from itertools import accumulate, groupby
 from pathlib import Path
+from typing import Any
 
-from ernie_kit.corpus.readers import read_documents
-from ernie_kit.text.document import Document
-from kg import read_graph
-from kg.files import read_lines
-from kg.linking.contract import Knowledge
+from linking_data import Domain, domains
+
+from ernie_kit.config import parse_corpus_config
+from ernie_kit.corpus.source import Source
 from kg.linking.linker import EvidenceLinker
-from kg.linking.scoring import Gold, score
-from kg.names import read_names
-from kg.titles import read_titles
+
+TIMED_CHARACTERS = 2_000_000
 
 
-def corpus(folder: Path) -> list[Document]:
-    return [document for file in sorted(folder.iterdir()) for document in read_documents(file)]
+def scores(gold: Path, files: dict[str, Path]) -> dict[str, Any]:
+    options = [f"--{key}={path}" for key, path in files.items()]
+    command = [sys.executable, "-m", "ernie_kit", "link", str(gold), "--gold", "--json", *options]
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
 
-def speed(linker: EvidenceLinker, texts: list[str]) -> str:
-    started = time.perf_counter()
-    mentions = sum(map(len, linker.link(texts)))
-    megabytes = sum(len(text.encode()) for text in texts) / 1e6
-    rate = megabytes / (time.perf_counter() - started)
-    return f"{mentions:,} mentions in {megabytes:.1f} MB, at {rate:.1f} MB/s"
+def speed(domain: Domain) -> float:
+    """Megabytes a second on the start of the domain's corpus. It is the best of three passes."""
+    source = Source(parse_corpus_config(domain.corpus, dict(domain.files)))
+    pages = source.sample(TIMED_CHARACTERS)
+    texts = [page.text for page in pages]
+    linker = EvidenceLinker.build(source.knowledge, pages)
+    seconds = []
+    for _ in range(3):
+        started = time.process_time()
+        linker.link(texts)
+        seconds.append(time.process_time() - started)
+    return sum(len(text.encode()) for text in texts) / 1e6 / min(seconds)
 
 
-def english(data: Path, split: str) -> None:
-    folder = data / "en/wikidata"
-    knowledge = Knowledge(
-        read_names(folder / "names.tsv.gz"),
-        read_graph(folder / "triples.tsv.gz"),
-        read_titles(folder / "titles.tsv.gz"),
-    )
-    records = list(
-        map(json.loads, read_lines(data / "en/wiki_fair/wiki-fair-v2-no-coref.benchmark.jsonl.gz"))
-    )
-    records = records[:40] if split == "dev" else records[40:]
-    texts = [record["text"] for record in records]
-    golds = list(map(Gold.from_record, records))
-    pages = corpus(data / "en/wiki_featured")
-    samples = {
-        "corpus with anchors": pages,
-        "corpus without anchors": [replace(page, links=()) for page in pages],
-        "no corpus but the articles": list(map(Document, texts)),
-    }
-    for name, sample in samples.items():
-        linker = EvidenceLinker.build(knowledge, sample)
-        print(
-            f"Wiki-Fair, {name}:",
-            {
-                k: round(v, 3)
-                for k, v in score(zip(linker.link(texts), golds, strict=True), knowledge.names).items()
-            },
-        )
-        if sample is pages:
-            print("en/wiki_featured:", speed(linker, [page.text for page in pages]))
-
-
-def chinese(data: Path, split: str) -> None:
-    pages = corpus(data / "zh/zhwiki_2019")
-    linker = EvidenceLinker.build(Knowledge(graph=read_graph(data / "zh/dbp15k/triples.tsv.gz")), pages)
-    print("zh/zhwiki_2019:", speed(linker, [page.text for page in pages]))
-    lines = (
-        line
-        for line in read_lines(data / f"zh/uner_gsdsimp/zh_gsdsimp-ud-{split}.iob2.gz")
-        if line[:1] != "#"
-    )
-    mentions = on_edges = exact = inside = gold = 0
-    for rows in ([line.split("\t") for line in block] for filled, block in groupby(lines, bool) if filled):
-        edges = [0, *accumulate(len(row[1]) for row in rows)]
-        entities: list[tuple[int, int]] = []
-        for row, start, end in zip(rows, edges, edges[1:], strict=False):
-            if row[2] != "O":
-                entities.append((entities.pop()[0] if row[2][0] == "I" else start, end))
-        gold += len(entities)
-        for start, end, _, _ in linker.link(["".join(row[1] for row in rows)])[0]:
-            mentions += 1
-            on_edges += start in edges and end in edges
-            exact += (start, end) in entities
-            inside += any(first <= start and end <= last for first, last in entities)
-    print(
-        f"UNER: of {mentions} mentions, {on_edges / mentions:.1%} are on gold word boundaries, "
-        f"{exact / mentions:.1%} are a gold entity and {inside / mentions:.1%} are one or inside one; "
-        f"{exact / gold:.1%} of {gold} are found"
-    )
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--only", nargs="+", metavar="DOMAIN")
+    options = parser.parse_args()
+    print("| Domain | Precision | Recall | F1 | F1 without `--corpus` | Dictionary's F1 | MB/s |")
+    print("| --- " * 7 + "|")
+    with tempfile.TemporaryDirectory() as scratch:
+        gold = Path(scratch, "gold.jsonl")
+        for domain in domains(Path(scratch)):
+            if options.only and domain.name not in options.only:
+                continue
+            gold.write_text("".join(json.dumps(record) + "\n" for record in domain.reporting))
+            report = scores(gold, domain.files | {"corpus": domain.corpus})
+            figures = [report[key] for key in ("precision", "recall", "f1")]
+            figures += [scores(gold, domain.files)["f1"], report["dictionary"]["f1"]]
+            cells = " | ".join(f"{figure:.3f}" for figure in figures)
+            print(f"| {domain.name} | {cells} | {speed(domain):.1f} |", flush=True)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--split", choices=["dev", "test"], default="test")
-    for language in (english, chinese):
-        language(Path(os.environ["ERNIE_KIT_DATA"]), parser.parse_args().split)
+    main()

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from opencc import OpenCC
 
 Codes = NDArray[np.uint32]
+Kinds = NDArray[np.uint8]
 
 SPACE, SYMBOL, HAN, LETTER, CAPITAL = range(5)
 """Kinds of character. `LETTER` and above make up the words of spaced scripts, digits and accents included."""
@@ -43,8 +44,8 @@ def to_text(codes: Codes) -> str:
     return codes.tobytes().decode("utf-32-le")
 
 
-def kinds(codes: Codes) -> NDArray[np.uint8]:
-    return _kind_table()[codes]
+def kinds(codes: Codes) -> Kinds:
+    return _kind_table().take(codes)
 
 
 def fold(codes: Codes) -> Codes:
@@ -53,7 +54,7 @@ def fold(codes: Codes) -> Codes:
     The result has lower case, normal width, no Latin accents, and simplified Chinese. Quotes become straight,
     and every dash and decimal digit becomes its ASCII form.
     """
-    return _fold_table()[codes]
+    return _fold_table().take(codes)
 
 
 def has_chinese(text: str) -> bool:
@@ -61,7 +62,7 @@ def has_chinese(text: str) -> bool:
 
 
 @cache
-def _kind_table() -> NDArray[np.uint8]:
+def _kind_table() -> Kinds:
     table = np.full(0x11 * _PLANE, SYMBOL, dtype=np.uint8)
     table[:_PLANE] = [_kind(chr(code)) for code in range(_PLANE)]
     for first, last in HAN_RANGES:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 import numpy as np
 import rjieba
@@ -13,6 +14,9 @@ Spans = NDArray[np.int64]
 
 LONG_NAME = 5
 """A name this long does not occur by accident, so it matches even across a segmenter's word boundaries."""
+
+EVERYDAY_COUNT = 1000
+"""From this count in jieba's dictionary, a common noun starts to look like an everyday word."""
 
 PROPER_NOUN_TAGS = frozenset({"nr", "nrt", "nrfg", "ns", "nt"})
 """jieba's tags for people, places and organisations. `nz` is left out: most of its words are common nouns."""
@@ -42,9 +46,19 @@ class Jieba:
 
         The result is 0 for a proper noun, and for a word that is not in the dictionary.
         """
-        if not self._jieba.has_word(word) or self._jieba.tag(word, False)[0][1] in PROPER_NOUN_TAGS:
+        if self.part_of_speech(word) in (None, *PROPER_NOUN_TAGS):
             return 0
         return self._jieba.suggest_freq(word)  # For a known word, jieba suggests the stored count.
+
+    def part_of_speech(self, word: str) -> str | None:
+        """The word's tag in jieba's dictionary, or None if the word is not there."""
+        return self._jieba.tag(word, False)[0][1] if self._jieba.has_word(word) else None
+
+
+@cache
+def standard_jieba() -> Jieba:
+    """One shared `Jieba` with no added words."""
+    return Jieba()
 
 
 class ChineseRuns:

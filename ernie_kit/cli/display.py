@@ -143,12 +143,41 @@ def show_links(documents: Iterable[Linked]) -> None:
         text = printable(document.text)
         shown = Text()
         position = 0
-        for start, end, entity, score in document.mentions:
+        for mention in document.mentions:
+            start, end, entity, score = mention
+            name = "" if mention.name in (entity, text[start:end]) else f" {mention.name}"
             shown.append(text[position:start])
             shown.append(_bracketed(text[start:end], "entity"))
-            shown.append(printable(f"({entity} {score:.2f})"), "dim")
+            shown.append(printable(f"({entity}{name} {score:.2f})"), "dim")
             position = end
         out.print(shown.append(text[position:]), end="\n\n")
+
+
+def describe_link_scores(report: dict[str, Any]) -> str:
+    """The report of `link --gold`: a table of scores, and then the commonest errors."""
+    rows = {"linker": report, "spans only": report["spans"], "dictionary": report.get("dictionary")}
+    lines = [f"{'':<12}{'precision':>10}{'recall':>10}{'f1':>10}{'predicted':>11}{'gold':>10}"]
+    lines += [
+        "{:<12}{precision:>10.3f}{recall:>10.3f}{f1:>10.3f}{predicted:>11,}{gold:>10,}".format(name, **scores)
+        for name, scores in rows.items()
+        if scores
+    ]
+    if report["errors"]:
+        lines += ["", "The commonest errors:", *map(_link_error, report["errors"])]
+    return "\n".join(lines)
+
+
+def _link_error(error: dict[str, Any]) -> str:
+    def link(text: str, entity: str | None) -> str:
+        return f"{text!r} → {entity!r}" if entity else repr(text)
+
+    if error["kind"] == "missed":
+        shown = link(error["gold_text"], error["gold_entity"])
+    else:
+        shown = link(error["text"], error["entity"])
+        if error["gold_text"]:
+            shown += f", but the gold link is {link(error['gold_text'], error['gold_entity'])}"
+    return f"{error['count']:>8,}  {error['kind']:<12}  {shown}"
 
 
 def show_tokens(documents: Iterable[Tokenized]) -> None:

@@ -8,7 +8,7 @@ from typer import Option
 
 import ernie_kit
 from ernie_kit.cli import options
-from ernie_kit.cli.display import describe, show, show_lines, show_links, show_masks, show_tokens
+from ernie_kit.cli.display import describe_link_scores, show, show_lines, show_links, show_masks, show_tokens
 from ernie_kit.cli.messages import reported
 
 app = typer.Typer()
@@ -115,7 +115,7 @@ def link(
     settings = options.corpus_settings(assignments, **knowledge, encoding=encoding, text_field=text_field)
     if gold:
         figures = ernie_kit.score_links(file, corpus=corpus or (), model=model, **settings)
-        show(figures, describe(figures), as_json)
+        show(figures, describe_link_scores(figures), as_json)
     else:
         documents = ernie_kit.link(file, corpus=corpus or (), model=model, **settings)
         show_documents = show_lines if as_json else show_links

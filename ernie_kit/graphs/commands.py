@@ -18,7 +18,7 @@ from kg import structure
 from kg.errors import InputError
 from kg.formats import plain, read_graph
 from kg.graph import Graph, Triple
-from kg.linking.usage import BATCH_CHARACTERS
+from kg.linking.text_batch import BATCH_CHARACTERS
 from kg.names import read_names_files
 from kg.titles import read_titles
 

@@ -1,8 +1,7 @@
 """`link`: find the entities that a file mentions."""
 
-import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,14 +9,12 @@ from typing import Any
 from ernie_kit.config import PathLike, Paths, parse_corpus_config
 from ernie_kit.corpus.source import Source
 from ernie_kit.linkers import load_linker
+from ernie_kit.linking.gold import gold_report, read_gold
 from ernie_kit.progress import log
 from kg.errors import InputError
-from kg.files import read_lines
 from kg.graph import Graph
 from kg.linking.contract import Linker, Mention
-from kg.linking.scoring import Gold, score
-from kg.linking.usage import BATCH_CHARACTERS
-from kg.table.contents import report_reading
+from kg.linking.text_batch import BATCH_CHARACTERS
 
 
 @dataclass(frozen=True)
@@ -78,34 +75,16 @@ def _log_coverage(links: Counter[tuple[str, str]], linked_characters: int, chara
 
 def score_links(
     file: PathLike, *, corpus: Paths = (), model: PathLike | None = None, **settings: Any
-) -> dict[str, float]:
-    """Precision, recall and F1 on a file of JSON lines with gold links. docs/linking.md gives the rules."""
-    source = Source(parse_corpus_config(file, settings))
-    texts, golds = _read_gold(file, source)
+) -> dict[str, Any]:
+    """Precision, recall, F1 and the commonest errors on a file with gold links. See docs/linking.md."""
+    # The corpus reader must not take the gold links for spans to mask.
+    source = Source(parse_corpus_config(file, {"spans": False} | settings))
+    texts, golds = read_gold(Path(file), source.config)
     linker = _linker(source, corpus, model)
-    known_entities = set(linker.entities) if model else source.knowledge.names
-    return score(zip(linker.link(texts), golds, strict=True), known_entities)
-
-
-def _read_gold(file: PathLike, source: Source) -> tuple[list[str], list[Gold]]:
-    """The text of each document, and its gold links."""
-    texts = []
-    golds = []
-    for number, line in enumerate(read_lines(Path(file).expanduser(), source.config.encoding), 1):
-        if line.strip():
-            try:
-                record = json.loads(line)
-                texts.append(record[source.config.text_field])
-                golds.append(Gold.from_record(record))
-            except (ValueError, KeyError, TypeError) as error:
-                raise InputError(
-                    f"{file}, line {number}: expected an object with a text, and with `mentions` of start, "
-                    f"end and entity, or `labels` of span and entity_id ({error!r})."
-                ) from error
-    report_reading(
-        Path(file), f"JSON lines with the text in '{source.config.text_field}'", f"{len(texts):,} documents"
-    )
-    return texts, golds
+    # The `Linker` protocol does not ask for names, so a saved plugin may have none.
+    names = getattr(linker, "names", None) if model else source.knowledge.names
+    usable_names = dict(names) if isinstance(names, Mapping) else None
+    return gold_report(texts, golds, linker.link(texts), usable_names, linker.entities)
 
 
 def _linker(source: Source, corpus: Paths, model: PathLike | None) -> Linker:

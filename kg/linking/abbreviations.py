@@ -8,17 +8,17 @@ long form may be Chinese, as in `慢性阻塞性肺疾病（COPD）` and `北京
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 from kg.characters import HAN_CLASS, has_chinese
-from kg.chinese import Jieba
+from kg.chinese import standard_jieba
 from kg.function_words import FUNCTION_WORDS
 
 _LONGEST_SHORT_FORM = 10
 _LONGEST_LONG_FORM = 120
 
-_BRACKET = re.compile(r"[(（\[]\s*([^()（）\[\]\n]{2,120}?)\s*[)）\]]")
+BRACKET = re.compile(r"[(（\[]\s*([^()（）\[\]\n]{2,120}?)\s*[)）\]]")
+_MAY_DEFINE = re.compile("[A-Z称稱写寫]")
 _SEPARATOR = re.compile(r"\s*[;；，]\s*|\s*,\s+|,(?=[A-Z]{2})")
 _INTRODUCTION = re.compile(
     r"^(?:(?:以下|下文?)?(?:简称|簡稱|缩写|縮寫)[为為]?[:：]?|or |abbreviated (?:as )?)\s*"
@@ -51,20 +51,26 @@ def defined_abbreviations(text: str) -> dict[str, str]:
 
 def find_definitions(text: str) -> Iterator[Definition]:
     """Yield every definition, in reading order."""
-    for bracket in _BRACKET.finditer(text):
-        first = max(bracket.start() - _LONGEST_LONG_FORM, 0)
-        before = text[first : bracket.start()].rstrip(" \u3000\xa0" + _QUOTES)
-        for part in _SEPARATOR.split(bracket[1])[:3]:
-            short_form, introduced = _INTRODUCTION.subn("", part)
-            short_form = short_form.strip(_QUOTES)
-            if size := _long_form_size(short_form, before, introduced=bool(introduced)):
-                yield Definition(short_form, first + len(before) - size, first + len(before))
-                break
-        else:
-            # The long form may be the one in brackets: `WD (Wilson disease)`.
-            short_form = before[before.rfind(" ") + 1 :]
-            if short_form.isupper() and _long_form_size(short_form, bracket[1]) == len(bracket[1]):
-                yield Definition(short_form, *bracket.span(1))
+    return filter(None, map(definition_in, BRACKET.finditer(text)))
+
+
+def definition_in(bracket: re.Match[str]) -> Definition | None:
+    """The definition that a match of `BRACKET` makes together with the words before it, if it makes one."""
+    text = bracket.string
+    if not _MAY_DEFINE.search(bracket[1]) and not text[bracket.start() - 2 : bracket.start()].isupper():
+        return None
+    first = max(bracket.start() - _LONGEST_LONG_FORM, 0)
+    before = text[first : bracket.start()].rstrip(" \u3000\xa0" + _QUOTES)
+    for part in _SEPARATOR.split(bracket[1])[:3]:
+        short_form, introduced = _INTRODUCTION.subn("", part)
+        short_form = short_form.strip(_QUOTES)
+        if size := _long_form_size(short_form, before, introduced=bool(introduced)):
+            return Definition(short_form, first + len(before) - size, first + len(before))
+    # The long form may be the one in brackets: `WD (Wilson disease)`.
+    short_form = before[max(before.rfind(" "), before.rfind("\n")) + 1 :]
+    if short_form.isupper() and _long_form_size(short_form, bracket[1]) == len(bracket[1]):
+        return Definition(short_form, *bracket.span(1))
+    return None
 
 
 def _long_form_size(short_form: str, before: str, *, introduced: bool = False) -> int:
@@ -126,15 +132,10 @@ def _chinese_size(before: str, first_character: str = "") -> int:
     if not run:
         return 0
     size = 0
-    for word in reversed(_segmenter().cut(run[0])):
+    for word in reversed(standard_jieba().cut(run[0])):
         if size > 1 and word in FUNCTION_WORDS:
             break
         size += len(word)
         if first_character and word.startswith(first_character):
             break
     return size
-
-
-@cache
-def _segmenter() -> Jieba:
-    return Jieba()

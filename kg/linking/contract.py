@@ -1,10 +1,10 @@
 """What goes into a linker, and what comes out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from kg.graph import Graph
 from kg.names import Names
@@ -19,12 +19,63 @@ class Anchor(NamedTuple):
     title: str
 
 
-class Mention(NamedTuple):
+class _Link(NamedTuple):
     start: int
     end: int
     entity: str
     score: float
     """The chance that the link is right, roughly."""
+
+
+class Mention(_Link):
+    """A tuple of `start`, `end`, `entity` and `score`, which also has the entity's `name` and `types`.
+
+    `name` and `types` are not items of the tuple. So a mention unpacks into four values, and two mentions are
+    equal if those four values are. Without a `name`, the id is the name.
+    """
+
+    name: str
+    types: tuple[str, ...]
+
+    def __new__(
+        cls, start: int, end: int, entity: str, score: float, name: str = "", types: Sequence[str] = ()
+    ) -> Self:
+        mention = tuple.__new__(cls, (start, end, entity, score))
+        vars(mention).update(name=name or entity, types=tuple(types))
+        return mention
+
+    @classmethod
+    def many(
+        cls, links: Iterable[tuple[int, int, str, float]], details: Iterable[dict[str, Any]]
+    ) -> list[Self]:
+        """A mention for each link and its dict of `name` and `types`.
+
+        Mentions are immutable, so those of one entity can share a dict. That saves time and memory.
+        """
+        mentions = [tuple.__new__(cls, link) for link in links]
+        for mention, attributes in zip(mentions, details, strict=True):
+            object.__setattr__(mention, "__dict__", attributes)
+        return mentions
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("A mention cannot be changed. Use `_replace`.")
+
+    def __repr__(self) -> str:
+        return f"Mention({', '.join(f'{key}={value!r}' for key, value in self._asdict().items())})"
+
+    @classmethod
+    def _make(cls, values: Iterable[Any]) -> Self:  # type: ignore[override]
+        return cls(*values)
+
+    def _asdict(self) -> dict[str, Any]:
+        return super()._asdict() | {"name": self.name, "types": self.types}
+
+    def _replace(self, **changes: Any) -> Self:
+        """A changed copy. A mention of another entity does not keep this entity's name and types."""
+        same_entity = changes.get("entity", self.entity) == self.entity
+        return type(self)(**(self._asdict() if same_entity else super()._asdict()) | changes)
+
+    __replace__ = _replace
 
 
 class Page(Protocol):

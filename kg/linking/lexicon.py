@@ -1,65 +1,38 @@
-"""Every name, the entities that it may mean, and the odds of each before any context is seen."""
+"""Every name that a text may use, with the entities that the name may mean."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kg.characters import fold, has_chinese, to_codes, to_text
-from kg.chinese import Jieba
 from kg.function_words import is_distinctive
-from kg.linking.contract import Knowledge, Page
-from kg.linking.usage import Usage
-from kg.linking.weights import Weights
-from kg.matching import Ints
+from kg.linking.contract import Knowledge
+from kg.linking.variants import adjectives, reworded, uninverted, without_qualifier
+from kg.linking.weights import Floats
+from kg.matching import Flags, Ints, loose_keys
+from kg.names import Names
 from kg.titles import Titles, normal_title
 
-Floats = NDArray[np.float64]
 
-MAIN = 1.0
-ALIAS = 0.3
-UNQUALIFIED = 0.2
-ANCHOR = 0.0
-"""How strongly a name points to an entity (its "claim"), before hyperlinks are counted.
+class Origin(IntEnum):
+    """Where a name of an entity comes from. If a name has several origins, the first one counts."""
 
-The claim depends on the source of the name: the entity's main name, an alias, a name whose qualifier in
-brackets was removed, or the text of a hyperlink.
-"""
+    MAIN = 0
+    ALIAS = 1
+    UNQUALIFIED = 2
+    """A listed name without its part in brackets."""
+    REWORDED = 3
+    """A listed name with a word swapped: `renal calculi` for `kidney calculi`."""
+    SHORTENED = 4
+    """A listed name with a word dropped."""
+    ADJECTIVE = 5
+    HYPERLINK = 6
 
-HOPELESS = -5.0
-"""A candidate is dropped unless its log odds are above this value."""
 
-USUAL_LINK_RATE = 0.4
-EVERYDAY_COUNT = 1000
-"""From this count in jieba's dictionary, a common noun starts to look like an everyday word."""
-
-_CALENDAR = frozenset(
-    [
-        "January",
-        "February",
-        "March",
-        "April",
-        "June",
-        "July",
-        "August",
-        "September",
-        "October",
-        "November",
-        "December",
-        "Monday",
-        "Tuesday",
-        "Wednesday",
-        "Thursday",
-        "Friday",
-        "Saturday",
-        "Sunday",
-    ]
-)
-_CHINESE_DATE = re.compile(r"(\d+(年代?|月|日|世纪|世紀))+")
-_QUALIFIER = re.compile(r"\s*[(（][^()（）]*[)）]$")
+Claim = tuple[str, str, Origin, float]
+"""A name, an entity that it may mean, the name's origin, and how well that origin supports the name."""
 
 
 @dataclass(frozen=True)
@@ -69,26 +42,44 @@ class Lexicon:
     """Name `i` has the candidates `bounds[i]:bounds[i + 1]`."""
     entities: Ints
     odds: Floats
+    """Each candidate's log odds against no link, before any context is seen."""
+    is_alias: Flags
+    """Whether each candidate has the name as one of its listed aliases."""
+    capital_share: Floats
+    """For each name, how sure it is that the name has a capital even inside a sentence."""
+    trust: Floats
+    """For each name, how far a match is believed only because the list is short."""
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """The features of each pair of a name and a candidate entity. The pairs are sorted by name."""
+class Pairs:
+    """The distinct pairs of a name and an entity, sorted by name. Each array has one value for each pair."""
 
     names: list[str]
     name: Ints
     entity: Ints
-    name_features: dict[str, Floats]
-    pair_features: dict[str, Floats]
+    origin: Ints
+    support: Floats
+    """The sum of the support of the pair's claims that have this origin."""
+    hyperlinks: Floats
 
-    def weigh(self, weights: Weights) -> Lexicon:
-        odds = weights.bias + sum(getattr(weights, key) * value for key, value in self.pair_features.items())
-        name_odds = sum(getattr(weights, key) * value for key, value in self.name_features.items())
-        odds += np.asarray(name_odds)[self.name]
-        kept = odds > HOPELESS
-        kept_names, first_candidates = np.unique(self.name[kept], return_index=True)
-        names = [self.names[index] for index in kept_names.tolist()]
-        return Lexicon(names, np.append(first_candidates, kept.sum()), self.entity[kept], odds[kept])
+    @classmethod
+    def collect(cls, claims: Iterable[Claim], entities: list[str]) -> "Pairs":
+        rows = [claim for claim in claims if is_distinctive(claim[0])]
+        names = sorted({row[0] for row in rows})
+        name_index = {name: index for index, name in enumerate(names)}
+        entity_index = {entity: index for index, entity in enumerate(entities)}
+        keys = np.fromiter((name_index[row[0]] << 32 | entity_index[row[1]] for row in rows), np.int64)
+        pairs, row_pair = np.unique(keys, return_inverse=True)
+        row_origin = np.fromiter((row[2] for row in rows), np.int64)
+        row_support = np.fromiter((row[3] for row in rows), float)
+        origin = np.full(len(pairs), Origin.HYPERLINK)
+        np.minimum.at(origin, row_pair, row_origin)
+        support = np.bincount(row_pair, row_support * (row_origin == origin[row_pair]), len(pairs))
+        hyperlinks = np.bincount(row_pair, row_support * (row_origin == Origin.HYPERLINK), len(pairs))
+        return cls(
+            names, pairs >> 32, pairs & 0xFFFFFFFF, origin, support.astype(float), hyperlinks.astype(float)
+        )
 
 
 def page_titles(knowledge: Knowledge) -> Titles:
@@ -110,139 +101,40 @@ def page_titles(knowledge: Knowledge) -> Titles:
     } | titles
 
 
-def gather_evidence(knowledge: Knowledge, titles: Titles, sample: Sequence[Page]) -> Evidence:
-    evidence, usage = _gather(knowledge, titles, sample)
-    # A glossary may capitalise its entries (`Headache`) where text does not. Such capitals mean nothing.
-    seen = [
-        index
-        for index in np.flatnonzero(usage.fitting + usage.lower)
-        if _is_sentence_case(evidence.names[index])
-    ]
-    if np.count_nonzero(usage.lower[seen]) > max(2, len(seen) / 2):
-        names = {
-            entity: [name.lower() if _is_sentence_case(name) else name for name in entity_names]
-            for entity, entity_names in knowledge.names.items()
-        }
-        evidence, _ = _gather(replace(knowledge, given_names=names), titles, sample)
-    return evidence
-
-
-def _is_sentence_case(name: str) -> bool:
-    return name[0].isupper() and name[1:].islower()
-
-
-def _is_lower_case(name: str) -> bool:
-    """Whether all letters are lower case. `str.islower` ignores Chinese, so it would accept `β细胞`."""
-    return name.islower() and (
-        name.isascii() or all(letter.islower() for letter in filter(str.isalpha, name))
-    )
-
-
-def _may_be_capitalised_word(name: str) -> bool:
-    """Whether the name could be an ordinary word that starts a sentence.
-
-    `Time` could be the word `time`. `CT` could not be `ct`, because a sentence capitalises only one letter.
-    """
-    return name != name.lower() and not name.isupper() and not has_chinese(name)
-
-
-def _is_date_or_number(name: str) -> bool:
-    return name in _CALENDAR or not any(map(str.isalpha, name)) or bool(_CHINESE_DATE.fullmatch(name))
-
-
-def _gather(knowledge: Knowledge, titles: Titles, sample: Sequence[Page]) -> tuple[Evidence, Usage]:
-    anchors = Counter(
-        (page.text[start:end].strip(), titles.get(normal_title(title)))
-        for page in sample
-        for start, end, title in page.links
-    )
-    rows = [row for row in _claims(knowledge, titles, anchors) if is_distinctive(row[0])]
-    names = sorted({row[0] for row in rows})
-    name_index = {name: index for index, name in enumerate(names)}
-    entity_index = {entity: index for index, entity in enumerate(knowledge.entities)}
-    pairs, row_pair = np.unique(
-        np.fromiter((name_index[name] << 32 | entity_index[entity] for name, entity, _, _ in rows), np.int64),
-        return_inverse=True,
-    )
-    name = pairs >> 32
-    entity = pairs & 0xFFFFFFFF
-    claim = np.zeros(len(pairs))
-    np.maximum.at(claim, row_pair, np.fromiter((row[2] for row in rows), float))
-    links = np.bincount(row_pair, np.fromiter((row[3] for row in rows), float), len(pairs))
-    # Hyperlinks to pages outside the graph count against every candidate.
-    all_links = np.zeros(len(names))
-    for (text, _), count in anchors.items():
-        if text in name_index:
-            all_links[name_index[text]] += count
-    del rows, name_index, entity_index
-
-    degrees = np.zeros(len(knowledge.entities))
-    if knowledge.graph:
-        degrees[: len(knowledge.graph.entities)] = np.diff(knowledge.graph.adjacency.indptr)
-    prior_weight = claim * np.sqrt(1 + degrees[entity])
-    prior_share = prior_weight / np.maximum(np.bincount(name, prior_weight)[name], 1e-9)
-    usage = Usage.count(names, sample)
-    pair_features = {
-        "prior": np.log((links + prior_share) / (all_links[name] + 1)),
-        "alias": (claim < MAIN) / (1 + links),
-        "qualified": (claim == UNQUALIFIED) * usage.frequency[name] / (1 + links),
-        "degree": np.log1p(degrees[entity] / 100),
-    }
-    lower_case_names = sum(_is_lower_case(entity_names[0]) for entity_names in knowledge.names.values())
-    lower_case_share = lower_case_names / max(len(knowledge.names), 1)
-    return Evidence(names, name, entity, _name_features(names, usage, lower_case_share), pair_features), usage
-
-
-def _claims(
-    knowledge: Knowledge, titles: Titles, anchors: Counter[tuple[str, str | None]]
-) -> Iterator[tuple[str, str, float, int]]:
-    """Yield a name, an entity that it may mean, the claim, and the number of hyperlinks that show it."""
+def listed_claims(knowledge: Knowledge, titles: Titles) -> Iterator[Claim]:
+    """The claims of the names, the page titles and the redirects."""
     for entity, entity_names in knowledge.names.items():
         for position, name in enumerate(entity_names):
-            yield name, entity, ALIAS if position else MAIN, 0
+            origin = Origin.ALIAS if position else Origin.MAIN
+            yield name, entity, origin, 1
             if name.endswith((")", "）")):
-                yield _QUALIFIER.sub("", name), entity, UNQUALIFIED, 0
+                yield without_qualifier(name), entity, Origin.UNQUALIFIED, 1
+            elif ", " in name:
+                yield uninverted(name), entity, origin, 1
+                head, _, rest = name.partition(", ")
+                if ", " in rest:  # `Anemia, Hereditary, Hemolytic` is also `Hereditary Hemolytic Anemia`.
+                    yield f"{rest.replace(',', '')} {head}", entity, Origin.ALIAS, 1
     for title in (*knowledge.titles, *knowledge.redirects):
         if title in titles and title.lower() not in map(str.lower, knowledge.names.get(titles[title], ())):
-            claim = UNQUALIFIED if _QUALIFIER.search(title) else ALIAS
-            yield _QUALIFIER.sub("", title), titles[title], claim, 0
-    yield from ((text, target, ANCHOR, count) for (text, target), count in anchors.items() if target)
+            name = without_qualifier(title)
+            yield name, titles[title], Origin.ALIAS if name == title else Origin.UNQUALIFIED, 1
 
 
-def _name_features(names: list[str], usage: Usage, lower_case_share: float) -> dict[str, Floats]:
-    """The features that depend only on the name, under the names of their fields in `Weights`.
+def term_claims(names: Names, listed: list[str]) -> list[Claim]:
+    """The claims of the variants that only terms have. People do not reword a proper name.
 
-    `lower_case_share` is the share of entities whose main name is in lower case. A high share shows a
-    glossary, and in a glossary lower case does not suggest an everyday word.
+    A variant is left out if it is a spelling of one of the `listed` names.
     """
-
-    def flags(test: Callable[[str], object]) -> Floats:
-        return np.fromiter(map(bool, map(test, names)), float, len(names))
-
-    lower_case = flags(_is_lower_case)
-    several_words = flags(lambda name: " " in name)
-    sizes = np.fromiter(map(len, names), np.int64, len(names))
-    encyclopedic = max(0.0, 1 - 4 * lower_case_share)
-    link_rate = (usage.linked_pages + USUAL_LINK_RATE * 2) / (usage.pages + 2) / USUAL_LINK_RATE
-    counts = np.zeros(len(names))
-    if chinese := [index for index in np.flatnonzero(sizes <= 4).tolist() if not names[index].isascii()]:
-        everyday_count = Jieba().everyday_count
-        counts[chinese] = [everyday_count(to_text(fold(to_codes(names[index])))) for index in chinese]
-    usually_lower = (
-        flags(_may_be_capitalised_word)
-        * (1 - several_words)
-        * usage.lower
-        / (usage.lower + usage.fitting + 2)
-    )
-    return {
-        "several_words": several_words,
-        "short": flags(str.isascii) * (sizes <= 3),
-        "date": flags(_is_date_or_number),
-        "lower_case": lower_case * encyclopedic,
-        "everyday": lower_case * usage.frequency * encyclopedic,
-        "usually_lower": usually_lower,
-        "usually_nested": (1 - several_words) * usage.nested / (usage.fitting + 5),
-        "link_rate": np.log(link_rate),
-        "one_character": (sizes == 1) * 1.0,
-        "everyday_chinese": np.log(np.maximum(counts / EVERYDAY_COUNT, 1)),
-    }
+    claims: list[Claim] = [
+        (name, entity, Origin.SHORTENED if is_shorter else Origin.REWORDED, share)
+        for name, entity, share, is_shorter in reworded(names)
+    ]
+    claims += [
+        (adjective, entity, Origin.ADJECTIVE, 1)
+        for entity, entity_names in names.items()
+        for name in entity_names
+        for adjective in adjectives(name)
+    ]
+    taken = set(loose_keys(listed))
+    keys = loose_keys([claim[0] for claim in claims])
+    return [claim for claim, key in zip(claims, keys, strict=True) if key not in taken]

@@ -1,61 +1,79 @@
 """The built-in linker."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import safetensors.numpy
-from numpy.typing import NDArray
 
+from kg.entity_types import TypeTable, entity_types
+from kg.graph import Types
+from kg.linking.candidates import NO_PAIR, Candidates, listed_candidates
+from kg.linking.choosing import PROPER_NAME_THRESHOLD, TERM_THRESHOLD, Links, choose_links, without_overlaps
+from kg.linking.coherence import add_coherence
 from kg.linking.contract import Anchor, Knowledge, Mention, Page
-from kg.linking.lexicon import HOPELESS, Lexicon, gather_evidence, page_titles
-from kg.linking.reading import Disambiguator, IndexedLink, Spot
-from kg.linking.spotting import Spotter, TextBatch
-from kg.linking.usage import batches
-from kg.linking.weights import Weights
-from kg.manifest import read_manifest, reading, write_manifest
-from kg.titles import Titles, normal_title
+from kg.linking.name_evidence import NameEvidence
+from kg.linking.neighbours import Neighbours
+from kg.linking.proper_names import ProperNames
+from kg.linking.short_forms import add_abbreviations
+from kg.linking.spotting import Spotter
+from kg.linking.storage import LinkerData
+from kg.linking.surnames import add_surnames
+from kg.linking.surroundings import Surroundings
+from kg.linking.text_batch import TextBatch, batches
+from kg.linking.weights import Floats, weigh, weights_for
+from kg.linking.wording import Affixes
+from kg.names import Names
+from kg.titles import normal_title
 
-VERSION = 1
+HOPELESS = -5.0
+"""A candidate with lower log odds is dropped early, because its document could hardly make it a link."""
 
 
 class EvidenceLinker:
     """Links a name only when the evidence for one entity outweighs that for the others, and for no link.
 
-    Linking every name that matches is wrong nine times in ten, and a model would be trained on those errors.
+    On Wikipedia, linking every name that matches is wrong nine times in ten. A model would learn the errors.
     """
 
-    def __init__(
-        self,
-        entities: list[str],
-        lexicon: Lexicon,
-        titles: Titles,
-        edges: tuple[NDArray[Any], NDArray[Any]],
-        weights: Weights,
-    ) -> None:
-        """`edges` holds the graph's neighbours, as the bounds and the indices of a sparse matrix."""
-        self.entities = entities
-        self.lexicon = lexicon
-        self.titles = titles
-        self.edges = edges
-        self.weights = weights
+    def __init__(self, data: LinkerData) -> None:
+        self.data = data
+        self.entities = data.entities
+
+    @property
+    def names(self) -> Names:
+        """Each entity's id, with its main name and then its aliases."""
+        return self.data.names
+
+    @cached_property
+    def types(self) -> Types:
+        """Each entity that has types, with the names of those types."""
+        types = enumerate(map(self.data.types.of, range(len(self.entities))))
+        return {self.entities[entity]: list(labels) for entity, labels in types if labels}
 
     @classmethod
-    def build(cls, knowledge: Knowledge, sample: Sequence[Page] = (), weights: Weights | None = None) -> Self:
-        titles = page_titles(knowledge)
-        weights = weights or Weights()
-        lexicon = gather_evidence(knowledge, titles, sample).weigh(weights)
-        if knowledge.graph:
-            adjacency = knowledge.graph.adjacency
-            edges = (adjacency.indptr, adjacency.indices)
-        else:
-            edges = (np.zeros(1, np.int32), np.zeros(1, np.int32))
-        return cls(knowledge.entities, lexicon, titles, edges, weights)
+    def build(cls, knowledge: Knowledge, sample: Sequence[Page] = ()) -> Self:
+        return cls.from_evidence(NameEvidence.gather(knowledge, sample))
+
+    @classmethod
+    def from_evidence(cls, evidence: NameEvidence) -> Self:
+        knowledge = evidence.knowledge
+        graph = knowledge.graph
+        weights = weights_for(evidence.terminology)
+        data = LinkerData(
+            entities=knowledge.entities,
+            names=knowledge.names,
+            types=entity_types(graph, knowledge.names, knowledge.entities) if graph else TypeTable.empty(),
+            titles=evidence.titles,
+            neighbours=Neighbours.in_graph(graph),
+            lexicon=evidence.lexicon(weights),
+            affixes=Affixes.count(knowledge.names),
+            weights=weights,
+            threshold=TERM_THRESHOLD if evidence.terminology > 0.5 else PROPER_NAME_THRESHOLD,
+        )
+        return cls(data)
 
     def link(self, pages: Sequence[Page | str]) -> list[list[Mention]]:
         if isinstance(pages, str):
@@ -65,123 +83,103 @@ class EvidenceLinker:
         return [mentions for part in batches(texts) for mentions in self._link(texts[part], anchors[part])]
 
     def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        lexicon = dict(vars(self.lexicon))
-        strings = {"entities": self.entities, "names": lexicon.pop("names"), "titles": self.titles}
-        (folder / "strings.json").write_text(json.dumps(strings, ensure_ascii=False), "utf-8")
-        arrays = lexicon | {"edge_bounds": self.edges[0], "edges": self.edges[1]}
-        safetensors.numpy.save_file(arrays, folder / "arrays.safetensors")
-        write_manifest(folder / "weights.json", VERSION, asdict(self.weights))
+        self.data.save(folder)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        with reading(folder / "weights.json"):
-            weights = Weights(**read_manifest(folder / "weights.json", VERSION))
-        with reading(folder / "strings.json"):
-            strings = json.loads((folder / "strings.json").read_bytes())
-            entities = strings["entities"]
-            names = strings["names"]
-            titles = strings["titles"]
-        with reading(folder / "arrays.safetensors"):
-            arrays: dict[str, Any] = safetensors.numpy.load_file(folder / "arrays.safetensors")
-            edges = arrays.pop("edge_bounds"), arrays.pop("edges")
-            lexicon = Lexicon(names, **arrays)
-        return cls(entities, lexicon, titles, edges, weights)
+        return cls(LinkerData.load(folder))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.entities, self.lexicon, self.titles, self.edges, self.weights)
+        return type(self), (self.data,)
+
+    def candidates(
+        self, batch: TextBatch, anchors: Sequence[Anchor] = (), hopeless: float = HOPELESS
+    ) -> Candidates:
+        """Find the candidates of a batch, with all the evidence from its text.
+
+        The names are linked once by their own evidence. Those first links show what each document is about,
+        and what its short forms stand for. `anchors` are the hyperlinks, by their place in the batch.
+        """
+        edges = self._spotter.word_edges(batch)
+        proper = ProperNames(batch)
+        occurrences = self._spotter.find(batch, edges, proper)
+        found = listed_candidates(batch, occurrences, self.data.lexicon)
+        found = found.take(self.odds(found) > hopeless)
+        found = _outside(Surroundings(batch, edges, self.data.affixes).describe(found), anchors, batch)
+        links = self._choose(found, anchors, TERM_THRESHOLD)
+        found = add_abbreviations(
+            batch, found, links, lambda entity: self.names.get(self.entities[entity], ())
+        )
+        found = add_surnames(batch, proper, found, links)
+        return add_coherence(batch, _outside(found, anchors, batch), links, self.data.neighbours)
+
+    def odds(self, candidates: Candidates) -> Floats:
+        """Score the candidates: each one's log odds against no link."""
+        odds = weigh(candidates.features.items(), self.data.weights, len(candidates))
+        is_listed = candidates.pair != NO_PAIR
+        odds[is_listed] += self.data.lexicon.odds[candidates.pair[is_listed]]
+        return odds
+
+    def _link(self, texts: list[str], page_anchors: list[Sequence[Anchor]]) -> list[list[Mention]]:
+        batch = TextBatch(texts)
+        offsets = batch.starts.tolist()
+        anchors = [
+            Anchor(offset + start, offset + end, title)
+            for offset, text, page in zip(offsets, texts, page_anchors, strict=False)
+            for start, end, title in page
+            if 0 <= start < end <= len(text)
+        ]
+        links = self._choose(self.candidates(batch, anchors), anchors, self.data.threshold)
+        page = batch.page_at(links.start)
+        offset = batch.starts[page]
+        entities = links.entity.tolist()
+        starts = (links.start - offset).tolist()
+        ends = (links.end - offset).tolist()
+        rows = zip(
+            starts, ends, map(self.entities.__getitem__, entities), links.score.round(4).tolist(), strict=True
+        )
+        mentions = Mention.many(rows, map(self._details, entities))
+        bounds = np.searchsorted(page, np.arange(len(texts) + 1)).tolist()
+        return [mentions[first:last] for first, last in pairwise(bounds)]
+
+    def _choose(self, candidates: Candidates, anchors: Sequence[Anchor], threshold: float) -> Links:
+        """The best candidates, together with the hyperlinks that point to a known entity."""
+        links = choose_links(candidates, self.odds(candidates), self.data.neighbours, threshold)
+        if not anchors:
+            return links
+        targets = ((start, end, self.data.titles.get(normal_title(title))) for start, end, title in anchors)
+        rows = sorted((start, end, self._index[entity]) for start, end, entity in targets if entity)
+        start, end, entity = np.array(rows, dtype=np.int64).reshape(-1, 3).T
+        kept = without_overlaps(start, end)
+        return links.merge(Links(start[kept], end[kept], entity[kept], np.ones(len(kept))))
 
     @cached_property
     def _spotter(self) -> Spotter:
-        return Spotter(self.lexicon.names)
+        return Spotter(self.data.lexicon.names)
 
     @cached_property
     def _index(self) -> dict[str, int]:
         return {entity: index for index, entity in enumerate(self.entities)}
 
     @cached_property
-    def _disambiguator(self) -> Disambiguator:
-        bounds, indices = self.edges
+    def _details(self) -> Callable[[int], dict[str, Any]]:
+        """A function that gives an entity's main name and types."""
+        data = self.data
 
         @lru_cache(maxsize=50_000)
-        def neighbours(entity: int) -> frozenset[int]:
-            if entity + 1 >= len(bounds):  # The entity has a name, but is not in the graph.
-                return frozenset()
-            return frozenset(indices[bounds[entity] : bounds[entity + 1]].tolist())
+        def details(entity: int) -> dict[str, Any]:
+            entity_id = data.entities[entity]
+            return {"name": data.names.get(entity_id, [entity_id])[0], "types": data.types.of(entity)}
 
-        return Disambiguator(self.weights, neighbours)
+        return details
 
-    def _link(self, texts: list[str], anchors: list[Sequence[Anchor]]) -> list[list[Mention]]:
-        batch = TextBatch(texts)
-        spots = self._spots(batch)
-        bounds = np.searchsorted([spot.start for spot in spots], batch.starts).tolist()
-        linked: list[list[Mention]] = []
-        pages = zip(texts, anchors, batch.starts.tolist(), pairwise(bounds), strict=False)
-        for text, page_anchors, offset, (first_spot, end_spot) in pages:
-            candidates = spots[first_spot:end_spot]
-            hyperlinks = self._resolve_hyperlinks(page_anchors, offset)
-            if page_anchors:
-                # An author's hyperlink replaces any guess, even when its target is not in the graph.
-                taken = bytearray(len(text))
-                for start, end, _ in page_anchors:
-                    taken[start:end] = b"\1" * (end - start)
-                for spot in candidates:
-                    if taken.find(1, spot.start - offset, spot.end - offset) >= 0:
-                        spot.odds = {}
-                        spot.is_whole_name = False
-            links = self._disambiguator.choose_links(batch.text, candidates, hyperlinks)
-            linked.append(
-                [
-                    Mention(start - offset, end - offset, self.entities[entity], round(score, 4))
-                    for start, end, entity, score in links
-                ]
-            )
-        return linked
 
-    def _resolve_hyperlinks(self, anchors: Sequence[Anchor], offset: int) -> list[IndexedLink]:
-        """The hyperlinks that point to a known entity. `offset` is where their page starts in the batch."""
-        targets = (
-            (start, end, self.titles.get(normal_title(title))) for start, end, title in anchors if start < end
-        )
-        return [
-            (offset + start, offset + end, self._index[entity], 1.0)
-            for start, end, entity in targets
-            if entity
-        ]
-
-    def _spots(self, batch: TextBatch) -> list[Spot]:
-        """The spotted names and the runs of capitalised words, in reading order.
-
-        The odds of each candidate include the evidence from the words around the name.
-        """
-        occurrences = self._spotter(batch)
-        weights = self.weights
-        lexicon = self.lexicon
-        context = weights.nested * occurrences.nested
-        context = context + weights.nested_by_particle * occurrences.nested_by_particle
-        context += weights.other_case * occurrences.other_case
-        usable = occurrences.fits_case
-        first_candidate = lexicon.bounds[occurrences.name[usable]]
-        end_candidate = lexicon.bounds[occurrences.name[usable] + 1]
-        candidate_counts = end_candidate - first_candidate
-        # The lexicon's rows for the candidates of each occurrence, one occurrence after another.
-        row_offsets = np.repeat(end_candidate - np.cumsum(candidate_counts), candidate_counts)
-        rows = row_offsets + np.arange(candidate_counts.sum())
-        starts = np.repeat(occurrences.start[usable], candidate_counts)
-        ends = np.repeat(occurrences.end[usable], candidate_counts)
-        context_odds = np.repeat(context[usable], candidate_counts)
-        odds = lexicon.odds[rows] + context_odds
-        kept = odds > HOPELESS
-        columns = (column[kept].tolist() for column in (starts, ends, lexicon.entities[rows], odds))
-
-        # The key of a spot is one number, which sorts by start and then longest first.
-        whole_names = [*batch.capitalised_runs.tolist(), *batch.surnames(starts, ends)]
-        spots = {(start << 32) - end: Spot(start, end, {}, is_whole_name=True) for start, end in whole_names}
-        for start, end, entity, log_odds in zip(*columns, strict=True):
-            key = (start << 32) - end
-            spot = spots.get(key)
-            if spot is None:
-                spots[key] = Spot(start, end, {entity: log_odds})
-            elif log_odds > spot.odds.get(entity, HOPELESS):
-                spot.odds[entity] = log_odds
-        return [spots[key] for key in sorted(spots)]
+def _outside(candidates: Candidates, anchors: Sequence[Anchor], batch: TextBatch) -> Candidates:
+    """An author's hyperlink replaces any guess, even when its target is not in the graph."""
+    if not anchors:
+        return candidates
+    is_taken = np.zeros(len(batch.text) + 1, dtype=bool)
+    for start, end, _ in anchors:
+        is_taken[start + 1 : end + 1] = True
+    taken_before = np.cumsum(is_taken)
+    return candidates.take(taken_before[candidates.start] == taken_before[candidates.end])

@@ -1,48 +1,25 @@
-"""Spotting: finding where names occur in a batch of texts, and what kind of text surrounds them."""
+"""Spotting: finding where names occur in a batch of texts, and how they are written there."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from kg.characters import CAPITAL, HAN, HAN_CLASS, LETTER, fold, kinds, to_codes, to_text
+from kg.characters import LETTER, fold, to_codes, to_text
 from kg.chinese import LONG_NAME, ChineseRuns, Jieba, dictionary_words
 from kg.function_words import FUNCTION_WORDS
-from kg.matching import Flags, Ints, NameMatcher, amid_chinese
+from kg.linking.proper_names import ProperNames
+from kg.linking.text_batch import TextBatch
+from kg.linking.word_table import is_among
+from kg.matching import Flags, Ints, LooseMatcher, amid_chinese
 
-_UPPER = "A-ZÀ-ÖØ-ÞΑ-ΩА-ЯĆČŁŚŠŻŽ"
-_LETTER = rf"[^\W{HAN_CLASS}]"
-# These words have a capital because they start a sentence or are a title. They do not start a name.
-_OTHER_OPENERS = """later today yesterday tomorrow meanwhile finally eventually initially despite following
-unlike like mr mrs ms dr sir president senator professor"""
-_OPENERS = frozenset(map(str.capitalize, [*FUNCTION_WORDS, *_OTHER_OPENERS.split()]))
-# These stand beside a name without being part of it: `Apple CEO Tim Cook`.
-_BESIDE_NAMES = """CEO CFO CTO COO Chairman Director Founder Starring Inc Corp Ltd LLC
-Monday Tuesday Wednesday Thursday Friday Saturday Sunday"""
-_BREAKS = frozenset(_BESIDE_NAMES.split())
-_SUFFIX = re.compile("公司|集团|市|省|县")
-_PLACE_OPENERS = ("New ", "North ", "South ", "East ", "West ", "San ", "Los ", "Saint ")
-_WORD = rf"[{_UPPER}](?:\.(?= ?[{_UPPER}])|{_LETTER}*)"  # An initial keeps its full stop.
-_CAPITALISED_RUN = re.compile(rf"{_WORD}(?:(?:[ ‐‑-]|(?<=\.)){_WORD})*")
-_PARTICLE = re.compile(r" (?:of|of the|de|du|da|del|van|von|la|le|al|bin) ")
-_DOTTED = re.compile(r"[·・•‧](\w{2,})$")
+_LONGEST_ACRONYM = 6
+_SUFFIXES = ("公司", "集团", "市", "省", "县")
 
 
-def last_name(name: str) -> str | None:
-    """The last part of a person's name: `Obama` of `Barack Obama`, and `乔丹` of `迈克尔·乔丹`."""
-    if " " not in name:
-        if name.isascii():
-            return None
-        match = _DOTTED.search(name)
-        return match[1] if match else None
-    words = name.split()
-    if name.startswith(_PLACE_OPENERS):
-        return None
-    if len(words) <= 4 and len(words[-1]) > 2 and all(word[0].isupper() for word in words):
-        return words[-1]
-    return None
+def is_acronym(name: str) -> bool:
+    """True for `CT` and `CoA`. A long word in capitals, such as `GALACTOSEMIA`, is not an acronym."""
+    return len(name) <= _LONGEST_ACRONYM and " " not in name and sum(map(str.isupper, name)) >= 2
 
 
 @dataclass(frozen=True)
@@ -54,97 +31,28 @@ class Occurrences:
     end: Ints
     in_lower_case: Flags
     """The occurrence has no capital, although it is in text where a name would have its capitals."""
-    fits_case: Flags
-    """The occurrence has the capitals that the name needs. See `NameMatcher.fits_case`."""
+    capitalised: Flags
+    """The occurrence has a capital that the start of a sentence does not explain."""
+    starts_sentence: Flags
+    """The name has a capital, but the occurrence may owe its only one to the start of a sentence."""
+    lost_capitals: Flags
+    """The occurrence is in lower case, and the name has a capital: `apple` for `Apple`."""
     other_case: Flags
-    """The occurrence has more or fewer capitals than the name: `The practice` for `The Practice`."""
+    """The occurrence has capitals, but more or fewer than the name: `The practice` for `The Practice`."""
+    respelled: Flags
+    """The occurrence is a plural or another spelling of the name: `tumours` for `tumor`."""
     nested: Flags
     """The occurrence is inside a longer proper name: `York` in `York Minster`, `约翰` in `约翰·保罗`."""
     nested_by_particle: Flags
     """A particle such as `of` joins it to another proper name: `England` in `Bank of England`."""
 
 
-class TextBatch:
-    """Several texts joined by blank lines, so that one pass finds the names in all of them."""
-
-    def __init__(self, texts: Sequence[str]) -> None:
-        self.text = "\n\n".join(texts)
-        self.starts = np.cumsum([0, *(len(text) + 2 for text in texts)])
-        self.codes = to_codes(self.text)
-        self.folded = fold(self.codes)
-        self.capitals = np.concatenate([[0], np.cumsum(kinds(self.codes) == CAPITAL)])
-        self.caseless = np.diff(self.capitals[np.minimum(self.starts, len(self.text))]) == 0
-
-    def page_at(self, characters: Ints) -> Ints:
-        """The index of the text that holds each of these character positions."""
-        return np.searchsorted(self.starts, characters, side="right") - 1
-
-    @cached_property
-    def capitalised_runs(self) -> Ints:
-        """The start and end of each run of capitalised words. The shape is [runs, 2]."""
-        runs = []
-        for match in _CAPITALISED_RUN.finditer(self.text):
-            start = match.start()
-            position = start
-            for word in match[0].split(" "):
-                if word in _BREAKS or (start == position and word in _OPENERS):
-                    if start < position:
-                        runs.append((start, position - 1))
-                    start = position + len(word) + 1
-                position += len(word) + 1
-            if start < position:
-                runs.append((start, position - 1))
-        spans = np.array(runs, dtype=np.int64).reshape(-1, 2)
-        # A run must start at the start of a word, so the P of `iPhone` does not start one.
-        return spans.compress((spans[:, 0] == 0) | (kinds(self.codes[spans[:, 0] - 1]) < LETTER), axis=0)
-
-    def surnames(self, starts: Ints, ends: Ints) -> list[tuple[int, int]]:
-        """The spans where the last part of a dotted name stands alone.
-
-        The dotted names are taken from the spans given. If one is `迈克尔·乔丹`, each lone `乔丹` is found.
-        """
-        dotted = np.searchsorted(self._dots, starts) < np.searchsorted(self._dots, ends)
-        names = {
-            last_name(self.text[start:end])
-            for start, end in zip(starts[dotted].tolist(), ends[dotted].tolist(), strict=True)
-        }
-        if not any(names):
-            return []
-        matches = NameMatcher(sorted(filter(None, names))).find_in_any_case(self.text)
-        dots = set(self._dots.tolist())
-        return [
-            (int(start), int(end)) for _, start, end in matches if start - 1 not in dots and end not in dots
-        ]
-
-    @cached_property
-    def _dots(self) -> Ints:
-        """The positions of the dots between two parts of a name. The bullets of a list are left out."""
-        dots = np.flatnonzero(self.folded[1:-1] == ord("·")) + 1
-        return dots[(kinds(self.codes[dots - 1]) >= HAN) & (kinds(self.codes[dots + 1]) >= HAN)]
-
-    def nesting(self, start: Ints, end: Ints) -> tuple[Flags, Flags]:
-        """Two flags for each span: it is inside a longer proper name; a particle joins it to one."""
-        runs = self.capitalised_runs
-        run_edges = np.zeros(len(self.text) + 1, dtype=np.int8)
-        beside_particle = np.zeros_like(run_edges)
-        run_edges[runs[:, 0] + 1] += 1
-        run_edges[runs[:, 1]] -= 1
-        inside = np.cumsum(run_edges, dtype=np.int8) > 0
-        inside[self._dots] = True
-        inside[self._dots + 1] = True
-        gaps = np.stack([runs[:-1, 1], runs[1:, 0]], axis=1)
-        # A particle with its two spaces is 4, 5 or 8 characters long.
-        for gap_start, gap_end in gaps[np.isin(gaps[:, 1] - gaps[:, 0], (4, 5, 8))].tolist():
-            if _PARTICLE.fullmatch(self.text, gap_start, gap_end):
-                beside_particle[gap_start] = 1
-                beside_particle[gap_end] = 1
-        return inside[start] | inside[end], (beside_particle[start] | beside_particle[end]).astype(bool)
-
-
 class Spotter:
     def __init__(self, names: list[str]) -> None:
-        self._matcher = NameMatcher(names, everyday=FUNCTION_WORDS)
-        self._capitals = np.fromiter((min(sum(map(str.isupper, name)), 2) for name in names), np.int8)
+        self._matcher = LooseMatcher(names)
+        self._capitals = np.fromiter((min(sum(map(str.isupper, name)), 99) for name in names), np.int8)
+        self._is_acronym = np.fromiter(map(is_acronym, names), bool)
+        self._is_function_word = np.fromiter((name.lower() in FUNCTION_WORDS for name in names), bool)
         non_ascii_names = " ".join(name for name in names if not name.isascii())
         self._words = dictionary_words([to_text(fold(to_codes(non_ascii_names)))])
 
@@ -152,28 +60,59 @@ class Spotter:
     def _segmenter(self) -> Jieba:
         return Jieba(self._words)
 
-    def __call__(self, batch: TextBatch) -> Occurrences:
-        """Find every occurrence on word boundaries, in any case. Sort by start, and then longest first."""
-        name, start, end = self._matcher.find_in_any_case(batch.text).T
-        keep = batch.page_at(start) == batch.page_at(end - 1)
+    def word_edges(self, batch: TextBatch) -> Flags:
+        """One flag before each character, and one at the end. It is False only inside a word."""
         chinese = ChineseRuns(batch.folded)
-        if chinese.text:
-            _, word_spans = chinese.cut(self._segmenter.cut)
-            edges = chinese.edges(word_spans)
-            end = _extend_over_suffixes(batch, start, end, edges)
-            keep &= edges[start] & edges[end] | (end - start >= LONG_NAME)
-        order = np.flatnonzero(keep)[np.lexsort((name[keep], -end[keep], start[keep]))]
-        name = name[order]
-        start = start[order]
-        end = end[order]
-        capitals = batch.capitals[end] - batch.capitals[start]
+        edges = chinese.edges(chinese.cut(self._segmenter.cut)[1] if chinese.text else np.zeros(0, np.int64))
+        is_letter = batch.kinds >= LETTER
+        edges[1:-1] &= ~(is_letter[:-1] & is_letter[1:])
+        return edges
+
+    def find(self, batch: TextBatch, edges: Flags, proper: ProperNames) -> Occurrences:
+        """Find every occurrence that starts and ends at one of the word `edges`."""
+        name, start, end, respelled = self._matcher.find(batch.folded, batch.kinds)
+        end = _extend_over_suffixes(batch, start, end, edges)
+        page = batch.page_at(start)
+        keep = (edges[start] & edges[end] | (end - start >= LONG_NAME)) & (end < batch.starts[page + 1])
+        keep &= ~batch.is_negated(start)
+        keep[respelled] &= ~batch.is_function_word(start[respelled], end[respelled])
+        capitals = batch.capitals(start, end)
+        listed_capitals = self._capitals[name]
         in_chinese = amid_chinese(batch.codes, start, end)
-        caseless = batch.caseless[batch.page_at(start)] | in_chinese
-        fits = self._matcher.fits_case(name, capitals, caseless)
-        other_case = (np.minimum(capitals, 2) != self._capitals[name]) & ~in_chinese
+        caseless = batch.caseless[page] | in_chinese
+        # `US` is not `Us`, and `AIDS` is not `AID`. With no capitals, `ct` is `CT`, but `who` is not `WHO`.
+        is_same_acronym = np.where(
+            respelled, capitals == listed_capitals, (capitals >= 2) | caseless & ~self._is_function_word[name]
+        )
+        keep &= is_same_acronym | ~self._is_acronym[name]
+
+        rows = np.flatnonzero(keep)
+        columns = (name, start, end, respelled, capitals, listed_capitals, in_chinese, caseless)
+        name, start, end, respelled, capitals, listed_capitals, in_chinese, caseless = (
+            column[rows] for column in columns
+        )
         in_lower_case = (capitals == 0) & ~caseless
-        nested, nested_by_particle = batch.nesting(start, end)
-        return Occurrences(name, start, end, in_lower_case, fits, other_case, nested, nested_by_particle)
+        lost_capitals = in_lower_case & (listed_capitals > 0)
+        starts_sentence = (capitals == 1) & batch.starts_sentence(start) & ~in_chinese
+        other_case = np.minimum(capitals, 2) != np.minimum(listed_capitals, 2)
+        other_case &= ~in_chinese & ~lost_capitals & ~(starts_sentence & (listed_capitals == 0))
+        # A list may have `the Red Sea`, but the article is not part of the mention.
+        with_article = batch.has_at(start, "the ") & (batch.codes[start] == ord("t")) & (capitals > 0)
+        start = start + len("the ") * with_article
+        nested, nested_by_particle = proper.nesting(start, end)
+        return Occurrences(
+            name,
+            start,
+            end,
+            in_lower_case=in_lower_case,
+            capitalised=(capitals > 0) & ~starts_sentence,
+            starts_sentence=starts_sentence & (listed_capitals > 0),
+            lost_capitals=lost_capitals,
+            other_case=other_case,
+            respelled=respelled,
+            nested=nested,
+            nested_by_particle=nested_by_particle,
+        )
 
 
 def _extend_over_suffixes(batch: TextBatch, start: Ints, end: Ints, edges: Flags) -> Ints:
@@ -181,11 +120,11 @@ def _extend_over_suffixes(batch: TextBatch, start: Ints, end: Ints, edges: Flags
 
     An end is not moved if the longer text is itself a name.
     """
-    spotted = set((start << 32 | end).tolist())
+    rows = np.flatnonzero(edges[start] & ~edges[end] & (end - start > 1))
+    if not len(rows):
+        return end
+    longer = end[rows] + sum(len(suffix) * batch.has_at(end[rows], suffix) for suffix in _SUFFIXES)
+    moves = edges[longer] & ~is_among(start[rows] << 32 | longer, start << 32 | end)
     end = end.copy()
-    for row in np.flatnonzero(edges[start] & ~edges[end] & (end - start > 1)).tolist():
-        if suffix := _SUFFIX.match(to_text(batch.folded[end[row] : end[row] + 2])):
-            longer = end[row] + suffix.end()
-            if edges[longer] and (start[row] << 32 | longer) not in spotted:
-                end[row] = longer
+    end[rows[moves]] = longer[moves]
     return end

@@ -1,28 +1,19 @@
 """How a corpus uses each name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kg.linking.contract import Page
-from kg.linking.spotting import Spotter, TextBatch
+from kg.linking.proper_names import ProperNames
+from kg.linking.spotting import Spotter
+from kg.linking.text_batch import TextBatch, batches
+from kg.linking.word_table import is_among
 from kg.matching import Ints
 
-BATCH_CHARACTERS = 1_000_000
-
-
-def batches(texts: Sequence[str]) -> Iterator[slice]:
-    """Cut the texts into slices of about a million characters, to limit the memory that spotting uses."""
-    first = 0
-    size = 0
-    for index, text in enumerate(texts):
-        size += len(text) + 2
-        if size >= BATCH_CHARACTERS or index == len(texts) - 1:
-            yield slice(first, index + 1)
-            first = index + 1
-            size = 0
+_PRIOR_CHARACTERS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -31,10 +22,14 @@ class Usage:
 
     characters: int
     """The number of characters in the whole sample."""
+    total: Ints
+    """Occurrences in any case and spelling."""
     fitting: Ints
-    """Occurrences with the name's capitals."""
+    """Occurrences with the name's capitals and spelling."""
     lower: Ints
     """Occurrences with no capital, in text that has capitals."""
+    capitalised: Ints
+    """Occurrences with a capital that the start of a sentence does not explain."""
     nested: Ints
     """Occurrences with the name's capitals that are inside a longer proper name."""
     pages: Ints
@@ -46,22 +41,28 @@ class Usage:
     """Pages on which the name is the text of a hyperlink."""
 
     @property
-    def frequency(self) -> NDArray[np.float64]:
-        """How frequent each name is, on a log scale.
+    def shortness(self) -> float:
+        """Near 1 for a sample of a few pages, and near 0 for one of many million characters."""
+        return _PRIOR_CHARACTERS / (self.characters + _PRIOR_CHARACTERS)
+
+    def frequency(self, counts: Ints) -> NDArray[np.float64]:
+        """Turn counts of this sample into frequencies, on a log scale.
 
         A small sample says little about frequency, so a million characters are added to its size.
         """
-        return np.log1p(self.fitting / (self.characters + 1e6) * 1e5)
+        return np.log1p(counts / (self.characters + _PRIOR_CHARACTERS) * 1e5)
 
     @classmethod
     def count(cls, names: list[str], sample: Sequence[Page]) -> "Usage":
-        counts = np.zeros((5, len(names)), dtype=np.int64)
+        counts = np.zeros((7, len(names)), dtype=np.int64)
         texts = [page.text for page in sample]
-        spotter = Spotter(names) if sample else None
+        if not sample:
+            return cls(0, *counts)
+        spotter = Spotter(names)
         for part in batches(texts):
-            assert spotter
             batch = TextBatch(texts[part])
-            found = spotter(batch)
+            found = spotter.find(batch, spotter.word_edges(batch), ProperNames(batch))
+            fits = ~found.lost_capitals & ~found.respelled
             page_index = batch.page_at(found.start)
             documents_at_offsets = zip(batch.starts.tolist(), sample[part], strict=False)
             anchors = [
@@ -69,13 +70,15 @@ class Usage:
                 for offset, document in documents_at_offsets
                 for start, end, _ in document.links
             ]
-            anchored = np.isin(found.start << 32 | found.end, anchors) & found.fits_case
+            anchored = is_among(found.start << 32 | found.end, np.array(anchors)) & fits
             in_linked_page = np.array([bool(document.links) for document in sample[part]])[page_index]
-            linkable = found.fits_case & in_linked_page & (~found.nested | anchored)
+            linkable = fits & in_linked_page & (~found.nested | anchored)
             counted_names = (
-                found.name[found.fits_case],
+                found.name,
+                found.name[fits],
                 found.name[found.in_lower_case],
-                found.name[found.fits_case & found.nested],
+                found.name[found.capitalised],
+                found.name[fits & found.nested],
                 np.unique((found.name << 32 | page_index)[linkable]) >> 32,
                 np.unique((found.name << 32 | page_index)[anchored]) >> 32,
             )

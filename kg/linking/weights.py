@@ -1,37 +1,35 @@
-"""How much each piece of evidence counts, in log odds. docs/linking.md says what they mean.
+"""How much each piece of evidence counts, in log odds. docs/linking.md says what the evidence is.
 
-They were set on the first 40 articles of Wiki-Fair, and the Chinese ones on UNER's development set.
+`benchmarks/fit_linker.py` writes `weights.json`. That file has two weights for each piece of evidence: one
+for a list of proper names, and one for a terminology.
 """
 
-from dataclasses import dataclass
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Feature = tuple[str, NDArray[Any]]
+"""The name of a piece of evidence, and its value for each candidate."""
+Weights = dict[str, float]
+
+FITTED_WEIGHTS = Path(__file__).with_name("weights.json")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Weights:
-    bias: float = 1.0
-    # Evidence from the name, and from how strongly the name points to the entity.
-    prior: float = 1.0
-    alias: float = -1.0
-    qualified: float = -2.5
-    degree: float = 0.5
-    several_words: float = 0.5
-    short: float = -1.0
-    date: float = -4.0
-    lower_case: float = -2.5
-    everyday: float = -2.0
-    usually_lower: float = -4.0
-    usually_nested: float = -2.0
-    link_rate: float = 0.5
-    one_character: float = -4.0
-    everyday_chinese: float = -1.5
-    # Evidence from the text around the name.
-    nested: float = -5.0
-    nested_by_particle: float = -2.0
-    other_case: float = -1.0
-    shadowed: float = -3.0
-    # Evidence from the rest of the document.
-    neighbours: float = 1.5
-    seen: float = 2.0
-    short_form: float = 2.0
-    threshold: float = 0.45
-    """The lowest score of a mention. It is under 0.5, so that one of two equal candidates can win."""
+def weights_for(terminology: float, fitted: Mapping[str, Sequence[float]] | None = None) -> Weights:
+    """The weights for a list that is a terminology to the given degree, from 0 to 1."""
+    if fitted is None:
+        fitted = json.loads(FITTED_WEIGHTS.read_bytes())
+    return {key: proper + terminology * (term - proper) for key, (proper, term) in fitted.items()}
+
+
+def weigh(features: Iterable[Feature], weights: Weights, size: int) -> Floats:
+    """The weighted sum of the features of `size` candidates. Evidence that has no weight does not count."""
+    odds = np.zeros(size)
+    for key, values in features:
+        odds += weights.get(key, 0.0) * values
+    return odds

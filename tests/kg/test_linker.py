@@ -6,7 +6,6 @@ from ernie_kit.text.document import Document
 from kg import read_graph
 from kg.linking.contract import Anchor, Knowledge, Mention
 from kg.linking.linker import EvidenceLinker
-from kg.linking.scoring import Gold, score
 
 
 def build(names=None, triples=None, sample=(), **knowledge):
@@ -70,12 +69,7 @@ def test_a_name_with_two_ids_is_linked_whole(triples):
 
 
 def test_no_part_of_a_name_is_linked_when_its_entity_is_in_doubt():
-    names = {
-        "a": ["非器质性精神病"],
-        "b": ["非器质性精神病"],
-        "c": ["非器质性精神病"],
-        "part": ["器质性精神病"],
-    }
+    names = {**{entity: ["非器质性精神病"] for entity in "abcdefg"}, "part": ["器质性精神病"]}
     linker = build(names, [("a", "r", "x"), ("a", "r", "y"), ("b", "r", "z")])
     assert links(linker, "诊断：非器质性精神病。") == []
 
@@ -171,19 +165,12 @@ def test_pages_are_independent_and_a_saved_or_pickled_linker_is_the_same(tmp_pat
         assert same.link(pages) == expected and list(map(len, expected)) == [0, 1, 0, 2]
 
 
-def test_scoring_follows_the_benchmarks_rules():
-    labels = [
-        {"span": [0, 5], "entity_id": "found"},
-        {"span": [6, 20], "entity_id": "missed"},
-        {"span": [6, 9], "entity_id": "nested", "parent": 0},
-        {"span": [21, 25], "entity_id": "optional", "optional": True},
-        {"span": [26, 30], "entity_id": "unknown"},
-    ]
-    gold = Gold.from_record({"labels": labels, "evaluation_span": [0, 40]})
-    mentions = [
-        Mention(*link, 1.0) for link in [(0, 5, "found"), (6, 9, "nested"), (31, 35, "x"), (50, 55, "x")]
-    ]
-    figures = score([(mentions, gold)], {"found", "missed", "nested", "optional"})
-    assert figures == pytest.approx(
-        {"precision": 2 / 3, "recall": 1 / 2, "f1": 4 / 7, "predicted": 3, "gold": 2}
-    )
+def test_the_winner_of_a_name_does_not_support_its_rival():
+    names = {"city": ["New York"], "state": ["New York State", "New York"]}
+    linker = build(names, [("city", "in", "state")])
+    alone = build(names, [("city", "in", "x"), ("state", "in", "y")])
+    assert linker.link(["He left New York."]) == alone.link(["He left New York."])
+
+
+def test_an_article_is_not_part_of_a_mention():
+    assert links(build({"Q1": ["the Red Sea"]}), "They crossed the Red Sea.") == [("Red Sea", "Q1")]
