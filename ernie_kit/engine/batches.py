@@ -50,7 +50,7 @@ class Batch:
                 self.scorers,
                 joined=None if self.joined is None else self.joined[first:last],
             )
-            for first, last in pairwise(cuts)
+            for first, last in pairwise(cuts.tolist())
         ]
 
     def share(self, index: int, parts: int) -> "Batch":

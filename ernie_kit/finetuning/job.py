@@ -196,7 +196,7 @@ class Finetuning(Job):
 
         def batch_at(step: int) -> Batch:
             epoch, index = divmod(step, steps_per_epoch)
-            chosen = [rows[row] for row in order_of(epoch)[index * size : (index + 1) * size]]
+            chosen = [rows[row] for row in order_of(epoch)[index * size : (index + 1) * size].tolist()]
             batch = self.task.batch(sorted(chosen, key=lambda row: -len(row.tokens)))
             dropped = np.random.default_rng([seed, step, 3]).random(len(batch)) < self.settings.entity_dropout
             assert batch.feed.entities is not None

@@ -54,8 +54,8 @@ def multi_label(gold: Sequence[Set[str]], predicted: Sequence[Set[str]]) -> dict
     gold_counts = np.array([len(labels) for labels in gold])
     predicted_counts = np.array([len(labels) for labels in predicted])
     is_exact = (correct_counts == gold_counts) & (correct_counts == predicted_counts)
-    precision = float(correct_counts.sum() / max(predicted_counts.sum(), 1))
-    recall = float(correct_counts.sum() / max(gold_counts.sum(), 1))
+    precision = float(correct_counts.sum() / max(int(predicted_counts.sum()), 1))
+    recall = float(correct_counts.sum() / max(int(gold_counts.sum()), 1))
     macro_precision = float(np.mean(correct_counts / predicted_counts.clip(1)))
     macro_recall = float(np.mean(correct_counts / gold_counts.clip(1)))
     return {
@@ -71,7 +71,7 @@ def regression(gold: ArrayLike, predicted: ArrayLike) -> dict[str, float]:
     """The mean squared error and two correlations. A correlation that is not defined is given as 0."""
     from scipy import stats
 
-    scores = {"mse": float(np.mean(np.subtract(gold, predicted) ** 2))}
+    scores = {"mse": float(np.mean((np.asarray(gold) - np.asarray(predicted)) ** 2))}
     if np.size(gold) <= 1:
         return scores | {"pearson": 0.0, "spearman": 0.0}
     with warnings.catch_warnings(action="ignore"):  # SciPy warns if all the values are equal.

@@ -206,7 +206,7 @@ class WrappedNetwork(Network):
         logits: Tensor = (
             output.logits if "logits" in output else torch.cat([output.start_logits, output.end_logits], 1)
         )
-        return logits.flatten(1).unflatten(0, states.shape[:-1])
+        return torch.unflatten(logits.flatten(1), 0, states.shape[:-1])
 
 
 def _pooled(encoder: Any, rows: Tensor) -> Any:

@@ -35,7 +35,7 @@ class Capitalization(Objective):
         if upper != lower:
             return "the vocabulary keeps case, which would give the answer away"
         marks = self.setting.train.marks[_sample_positions(self)]
-        if (share := has(marks, CAPITAL).sum() / max(has(marks, WORD_START).sum(), 1)) < LEAST_CAPITALS:
+        if (share := has(marks, CAPITAL).sum() / max(int(has(marks, WORD_START).sum()), 1)) < LEAST_CAPITALS:
             return f"only {share:.1%} of the corpus's words begin with a capital"
         return None
 

@@ -102,10 +102,10 @@ class Annotator:
         source = np.repeat(np.arange(len(found)), [len(spans) for _, _, spans in found])
         spans, kept = align_mentions(encoding, np.concatenate([spans for _, _, spans in found]), ranks=source)
 
-        marks = TEXT + WORD_START * encoding.word_starts
-        marks += SENTENCE_START * encoding.sentence_starts
-        marks += CAPITAL * encoding.capitals
-        marks = marks.astype(np.uint8)
+        flags = TEXT + WORD_START * encoding.word_starts
+        flags += SENTENCE_START * encoding.sentence_starts
+        flags += CAPITAL * encoding.capitals
+        marks = flags.astype(np.uint8)
         sources: Counter[str] = Counter()
         for index, (name, level, _) in enumerate(found):
             kept_spans = spans[kept & (source == index)]

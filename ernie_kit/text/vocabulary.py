@@ -85,7 +85,7 @@ def _tokenizer_family(base: str) -> str:
 
 def _require_sentencepiece(file: Path) -> None:
     """Without these packages, `transformers` takes the file for another format, and asks for `tiktoken`."""
-    from transformers.utils import is_protobuf_available, is_sentencepiece_available
+    from transformers.utils.import_utils import is_protobuf_available, is_sentencepiece_available
 
     if not (is_sentencepiece_available() and is_protobuf_available()):
         raise InputError(

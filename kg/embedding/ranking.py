@@ -45,7 +45,7 @@ class Ranking:
                 answer_bounds = bounds[start : start + self._chunk]
                 rows = np.repeat(np.arange(len(answer_bounds)), answer_bounds[:, 1] - answer_bounds[:, 0])
                 columns = np.concatenate([answers[first:end] for first, end in answer_bounds.tolist()])
-                scores[rows, columns] = -torch.inf
+                scores[torch.from_numpy(rows), torch.from_numpy(columns).long()] = -torch.inf
                 # Another entity adds 1 to the rank if it scores higher, 1/2 if it ties, and 0 if it scores
                 # lower. That is (sign + 1) / 2. A NaN score counts as a tie where its sign is 0, as on the
                 # CPU. Where its sign is NaN, the query ranks last.

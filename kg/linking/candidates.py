@@ -46,7 +46,8 @@ class Candidates:
 
     @property
     def spans(self) -> Ints:
-        return span_key(self.start, self.end)
+        keys: Ints = span_key(self.start, self.end)
+        return keys
 
     def take(self, rows: Ints | Flags) -> "Candidates":
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows

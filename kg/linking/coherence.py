@@ -21,7 +21,7 @@ _CERTAIN_SCORE = 0.5
 
 def add_coherence(batch: TextBatch, candidates: Candidates, links: Links, graph: Neighbours) -> Candidates:
     """Add how often the page names the entity, and whether it links its longer names or its neighbours."""
-    certain = Links(*(column[links.score > _CERTAIN_SCORE] for column in links))
+    certain = Links._make(column[links.score > _CERTAIN_SCORE] for column in links)
     keys = [batch.page_at(part.start) << 32 | part.entity for part in (candidates, certain)]
     on_page, rows = np.unique(np.concatenate(keys), return_inverse=True)
     candidate_rows, link_rows = np.split(rows, [len(candidates)])
@@ -63,4 +63,5 @@ def _cells(matrix: csr_array, rows: Ints, columns: Ints) -> Ints:
     cells = matrix.tocsc().tocoo()
     keys = cells.col.astype(np.int64) << 32 | cells.row
     places = np.searchsorted(keys, columns << 32 | rows).clip(max=len(keys) - 1)
-    return np.where(keys[places] == columns << 32 | rows, cells.data[places], 0)
+    values: Ints = np.where(keys[places] == columns << 32 | rows, cells.data[places], 0)
+    return values

@@ -181,7 +181,8 @@ class NameEvidence:
     def _by_entity(self, values: ArrayLike) -> Floats:
         """The value of each pair's entity. The entities past the end of `values` get 0."""
         given = np.asarray(values, dtype=float)
-        return np.pad(given, (0, len(self.knowledge.entities) - len(given)))[self.pairs.entity]
+        padded: Floats = np.pad(given, (0, len(self.knowledge.entities) - len(given)))
+        return padded[self.pairs.entity]
 
 
 def _centred(values: Floats) -> Floats:

@@ -38,7 +38,7 @@ class Neighbours(NamedTuple):
         counts = self.bounds.take(rows + 1, mode="clip") - first
         ends = np.cumsum(counts)
         near = self.indices[np.repeat(first + counts - ends, counts) + np.arange(counts.sum())]
-        place = np.zeros(max(len(self.bounds), columns.max(initial=0) + 1), np.int32)
+        place = np.zeros(max(len(self.bounds), int(columns.max(initial=0)) + 1), np.int32)
         place[columns] = np.arange(1, len(columns) + 1)
         places = place.take(near)
         kept = np.flatnonzero(places)

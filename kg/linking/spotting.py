@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -87,7 +88,16 @@ class Spotter:
         keep &= is_same_acronym | ~self._is_acronym[name]
 
         rows = np.flatnonzero(keep)
-        columns = (name, start, end, respelled, capitals, listed_capitals, in_chinese, caseless)
+        columns: tuple[Any, ...] = (
+            name,
+            start,
+            end,
+            respelled,
+            capitals,
+            listed_capitals,
+            in_chinese,
+            caseless,
+        )
         name, start, end, respelled, capitals, listed_capitals, in_chinese, caseless = (
             column[rows] for column in columns
         )

@@ -59,4 +59,5 @@ def _names_with_a_shared_ending(batch: TextBatch, proper: ProperNames, links: Li
     is_surname = ~is_long & is_among(span, span_key(*whole.T)) & ~batch.follows(start, "the ")
     is_long &= is_among(ending, ending[is_surname])
     kept = np.flatnonzero(is_long | is_surname & is_among(ending, ending[is_long]))
-    return np.column_stack([start, end, entity, is_surname, page])[kept[np.argsort(span[kept])]]
+    rows: Ints = np.column_stack([start, end, entity, is_surname, page])[kept[np.argsort(span[kept])]]
+    return rows

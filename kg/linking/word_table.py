@@ -19,9 +19,10 @@ _INVERSE = pow(_BASE, -1, 1 << 64)
 @lru_cache(maxsize=1)
 def _powers(bits: int) -> tuple[Hashes, Hashes]:
     """The first `2 ** bits` powers of the base, and those of its inverse."""
-    return np.cumprod(np.full(1 << bits, _BASE, np.uint64)), np.cumprod(
-        np.full(1 << bits, _INVERSE, np.uint64)
+    powers, inverses = (
+        np.full(1 << bits, base, np.uint64).cumprod(dtype=np.uint64) for base in (_BASE, _INVERSE)
     )
+    return powers, inverses
 
 
 class SpanHasher:

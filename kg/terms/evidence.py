@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from kg.matching import Ints
@@ -141,7 +143,7 @@ class Evidence:
     def _documents_of(self, terms: Ints) -> Ints | None:
         return None if self._own_documents is None else self._own_documents[terms]
 
-    def _spelling_features(self) -> dict[str, Floats]:
+    def _spelling_features(self) -> dict[str, NDArray[Any]]:
         overlap = self._overlap
         extra = overlap.extra_words
         weights = self._vocabulary.index.word_weights
@@ -171,7 +173,7 @@ class Evidence:
             "extra_in_context": self._extra_found(Bags.of(list(context_numbers)).words, contexts[self.term]),
         }
 
-    def _entity_features(self) -> dict[str, Floats]:
+    def _entity_features(self) -> dict[str, NDArray[Any]]:
         vocabulary = self._vocabulary
         grams = self._bags.grams[self.choice_terms]
         shared = grams.multiply(vocabulary.entity_bags.grams[self.choice_entities])
@@ -203,12 +205,12 @@ class Evidence:
         shares: Floats = np.bincount(extra.row, found, len(rows)) / self._overlap.name_size
         return shares
 
-    def _memory_features(self, memory: Memory) -> dict[str, Floats]:
+    def _memory_features(self, memory: Memory) -> dict[str, NDArray[Any]]:
         term, alias, counts = self._remembered
         choice = self._choice_keys.searchsorted(term << 32 | memory.entities[alias])
         choices = len(self._choice_keys)
         overlap = Overlap(self._bags, memory.index, (term, alias))
-        of_aliases = {
+        of_aliases: dict[str, NDArray[Any]] = {
             "alias_found": np.ones(len(alias)),
             "alias_gram_cosine": overlap.gram_cosine,
             "alias_term_covered": overlap.term_covered,
@@ -218,7 +220,9 @@ class Evidence:
         }
         if self._vectors is not None:
             of_aliases["alias_vector"] = memory.index.cosines(self._vectors, (term, alias))
-        features = {name: largest(values, choice, choices) for name, values in of_aliases.items()}
+        features: dict[str, NDArray[Any]] = {
+            name: largest(values, choice, choices) for name, values in of_aliases.items()
+        }
         features["alias_votes"] = np.log1p(np.bincount(choice, counts * overlap.gram_cosine**3, choices))
         entity_counts = memory.entity_counts(self.choice_entities, self._documents_of(self.choice_terms))
         features |= {"entity_count": np.log1p(entity_counts), "entity_seen": entity_counts > 0}

@@ -23,7 +23,8 @@ Encode = Callable[[Sequence[str]], Floats]
 """Gives each text a vector of length 1."""
 
 VERSION = 1
-"""It must rise when the bags of a text change, because saved indexes hold their columns."""
+"""It must rise when the bags of a text change, because saved indexes hold their columns. A trained
+linker's indexes and word weights would then need a migration."""
 
 _NAMES_AT_ONCE = 32_768
 _TERMS_AT_ONCE = 128
@@ -138,7 +139,8 @@ def unit(vectors: Floats) -> Floats:
 
 def _inverse_frequencies(matrix: sparse.csr_array) -> Floats:
     counts = np.bincount(matrix.indices, minlength=COLUMNS)
-    return (1 + np.log((1 + matrix.shape[0]) / (1 + counts))).astype(np.float32)
+    weights: Floats = (1 + np.log((1 + matrix.shape[0]) / (1 + counts))).astype(np.float32)
+    return weights
 
 
 def _largest(values: Floats, count: int) -> tuple[Floats, Ints]:

@@ -66,12 +66,17 @@ def _contests(evidence: Evidence, answers: Sequence[Sequence[int]], vocabulary: 
     log_odds = Normalizer(vocabulary).ranker.log_odds(evidence)
     order = np.lexsort((-log_odds, evidence.term))
     bounds = evidence.term.searchsorted(np.arange(len(answers) + 1))
+    rng = np.random.default_rng(0)
     contests = []
     for index, entities in enumerate(answers):
         pairs = order[bounds[index] : bounds[index + 1]]
         best_names: dict[int, str] = {}
         for entity, name in zip(evidence.entity[pairs].tolist(), evidence.name[pairs].tolist(), strict=True):
             best_names.setdefault(entity, vocabulary.texts[name])
+        if len(best_names) <= RIVALS:  # The term resembles few names, so it also meets some random ones.
+            for name in rng.integers(len(vocabulary.texts), size=4 * RIVALS).tolist():
+                if (entity := int(vocabulary.owners[name])) not in entities:
+                    best_names.setdefault(entity, vocabulary.texts[name])
         main_name = vocabulary.texts[vocabulary.main_names[entities[0]]]
         right = next((name for entity, name in best_names.items() if entity in entities), main_name)
         wrong = [

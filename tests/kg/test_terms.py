@@ -139,7 +139,7 @@ def test_one_label_is_remembered_and_spoils_nothing(normalizer):
         LabelledTerm(Term("sugar sickness"), (vocabulary.numbers["dm2"],), 0),
         LabelledTerm(Term("breast feeding"), (), 1),
     ]
-    results = train(labelled, vocabulary)[0].normalize(
-        ["Sugar sickness", "Breast feeding", "ovarian cancers"]
-    )
+    trained, [contest] = train(labelled, vocabulary)
+    assert len(contest.wrong) == 3 and contest.right == "Diabetes Mellitus, Type 2"
+    results = trained.normalize(["Sugar sickness", "Breast feeding", "ovarian cancers"])
     assert [result.answers for result in results] == [["dm2"], [], ["ovary"]]

@@ -118,7 +118,7 @@ def test_byte_level_bpe_needs_only_its_vocabulary_and_merges(write, tmp_path, te
 
 
 def test_a_sentencepiece_file_names_the_packages_that_it_needs(write, tmp_path, monkeypatch):
-    monkeypatch.setattr("transformers.utils.is_sentencepiece_available", lambda: False)
+    monkeypatch.setattr("transformers.utils.import_utils.is_sentencepiece_available", lambda: False)
     write("spm.model", b"")
     with pytest.raises(InputError, match="pip install sentencepiece protobuf"):
         load_pretrained(str(tmp_path))

@@ -119,7 +119,7 @@ class AnswerSpan(Task):
         labels = to_device(targets.labels[:, 1:], states.device)
         sizes = np.diff(np.flatnonzero(targets.labels[:, 0]), append=len(targets))
         cells = np.flatnonzero(np.arange(sizes.max()) < sizes[:, None])
-        grid = logits.new_full((len(sizes) * sizes.max(), 2), -torch.inf)
+        grid = logits.new_full((len(sizes) * int(sizes.max()), 2), -torch.inf)
         grid = grid.index_copy(0, to_device(cells, states.device), logits).view(len(sizes), -1, 2)
         return (grid.logsumexp(1).sum() - (logits * labels).sum()) / 2
 
