@@ -87,4 +87,4 @@ def fit_ranker(lessons: Sequence[Lesson], start: Mapping[str, float]) -> Ranker:
     ).x
     all_word_weights = np.zeros(COLUMNS, np.float32)
     all_word_weights[columns] = fitted[len(names) :]
-    return Ranker(dict(zip(names, fitted.tolist(), strict=False)), all_word_weights if len(columns) else None)
+    return Ranker(dict(zip(names, fitted.tolist(), strict=False)), all_word_weights)
