@@ -174,7 +174,7 @@ class RuntimeConfig(Section):
 
     device: str | None = None
     precision: Literal["bf16", "fp32"] | None = None
-    kernels: bool = True
+    kernels: bool | Literal["all"] = True
     recompute: bool | None = None
     micro_batch_tokens: Count | None = None
     workers: Count | None = None

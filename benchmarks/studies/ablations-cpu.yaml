@@ -7,6 +7,7 @@ base: sentence-transformers/all-MiniLM-L6-v2
 steps: 500
 batch_tokens: 2048
 set:
+  objectives.nsp: 1
   training.max_length: 128
   training.lr: 3.0e-4
   training.validation_tokens: 20000

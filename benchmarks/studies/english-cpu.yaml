@@ -7,7 +7,7 @@ facts: $ERNIE_KIT_DATA/en/facts/facts.jsonl.gz
 base: sentence-transformers/all-MiniLM-L6-v2
 steps: 1000
 batch_tokens: 2048
-set: {training.max_length: 128, training.lr: 3.0e-4, training.validation_tokens: 40000, runtime.validate_every: 1000}
+set: {objectives.nsp: 1, training.max_length: 128, training.lr: 3.0e-4, training.validation_tokens: 40000, runtime.validate_every: 1000}
 seeds: 3
 variants: [ernie-thu, ernie-1]
 tasks:

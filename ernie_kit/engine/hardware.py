@@ -14,6 +14,7 @@ from ernie_kit.devices import choose_device, has_native_bf16, limit_cpu_caches
 from ernie_kit.engine.ranks import Ranks
 from ernie_kit.model import kernels
 from ernie_kit.model.feed import to_device
+from ernie_kit.model.kernels import Choice
 from ernie_kit.model.network import Network
 from ernie_kit.progress import log
 from kg.errors import InputError
@@ -26,7 +27,7 @@ LONG_CPU_ROW = 2048
 class Hardware:
     device: torch.device
     bf16: bool
-    triton: bool
+    triton: Choice
     ranks: Ranks
 
     @classmethod
@@ -39,7 +40,7 @@ class Hardware:
         device = choose_device(name)
         limit_cpu_caches()
         bf16 = has_native_bf16(device) if runtime.precision is None else runtime.precision == "bf16"
-        triton = bf16 and runtime.kernels and _has_kernels(device)
+        triton = runtime.kernels if bf16 and runtime.kernels and _has_kernels(device) else False
         return cls(device, bf16, triton, ranks)
 
     @property

@@ -90,7 +90,7 @@ class PackedAttention:
 
     def __call__(self, qkv: Tensor, rate: float, window: int = 0) -> Tensor:
         if self.ranks is None:
-            if not self.reach and qkv.shape[-1] <= 64 and kernels.can_run(qkv):
+            if not self.reach and qkv.shape[-1] <= 64 and kernels.can_run(qkv, experimental=bool(window)):
                 from ernie_kit.model.kernels.attention import Attend
 
                 context: Tensor = Attend.apply(qkv, self.bounds, self.longest, rate, window)

@@ -54,7 +54,7 @@ def add_and_norm(
 
 def pre_norm(norm: nn.LayerNorm, states: Tensor, change: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """`norm(states + change)`, and the sum for the residual connection. The norm has no bias."""
-    if kernels.can_run(states):
+    if kernels.can_run(states, experimental=True):
         from ernie_kit.model.kernels.pre_norm import PreNorm
 
         dtype = torch.bfloat16 if torch.is_autocast_enabled(states.device.type) else states.dtype
@@ -65,7 +65,7 @@ def pre_norm(norm: nn.LayerNorm, states: Tensor, change: Tensor | None = None) -
 
 def gated(inputs: Tensor, activation: Callable[[Tensor], Tensor]) -> Tensor:
     """`activation(gates) * values`, where each row of `inputs` holds its gates and then its values."""
-    if kernels.can_run(inputs) and activation is functional.gelu:
+    if kernels.can_run(inputs, experimental=True) and activation is functional.gelu:
         from ernie_kit.model.kernels.gated_gelu import GatedGelu
 
         hidden: Tensor = GatedGelu.apply(inputs)

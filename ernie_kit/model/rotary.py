@@ -37,7 +37,7 @@ class Rotate(torch.autograd.Function):
 
 def _turn(qkv: Tensor, cosines: Tensor, sines: Tensor, sign: int) -> Tensor:
     by_head = qkv.unflatten(1, (3, -1, 2 * cosines.shape[-1]))
-    if kernels.can_run(qkv):
+    if kernels.can_run(qkv, experimental=True):
         from ernie_kit.model.kernels.rotary import turn
 
         turn(by_head, cosines, sines, sign)

@@ -42,7 +42,7 @@ def assert_same(fast, plain, inputs, tolerance=TOLERANCE):
     results = []
     for function, on in ((fast, True), (plain, False)):
         torch.manual_seed(1)
-        with kernels.enabled(on):
+        with kernels.enabled(on and "all"):
             with torch.autocast(DEVICE, torch.bfloat16, enabled=on and GPU):
                 output = function().float()
             direction = torch.randn(output.shape, generator=torch.Generator().manual_seed(2)).to(DEVICE)
@@ -141,6 +141,13 @@ def test_rotation(size):
     rotation = rotation_at(torch.arange(9, device=DEVICE) * 50, size, 10_000)
     # The factors make copies, because the values and their gradients are turned in place.
     assert_same(*[lambda: 2 * Rotate.apply(2 * qkv, rotation)] * 2, [qkv])
+
+
+def test_experimental_kernels_run_only_when_asked_for():
+    states = torch.zeros(1, 4)
+    for choice, expected in ((False, [False, False]), (True, [True, False]), ("all", [True, True])):
+        with kernels.enabled(choice):
+            assert [kernels.can_run(states), kernels.can_run(states, experimental=True)] == expected
 
 
 @needs_triton

@@ -9,11 +9,15 @@ import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 import torch
 from torch import Tensor
 
-_enabled = False
+Choice = bool | Literal["all"]
+"""`all` adds the experimental kernels, which have been tested only in Triton's interpreter."""
+
+_enabled: Choice = False
 
 
 def supports(device: torch.device) -> bool:
@@ -34,7 +38,7 @@ def missing_software() -> str | None:
 
 
 @contextmanager
-def enabled(on: bool = True) -> Iterator[None]:
+def enabled(on: Choice = True) -> Iterator[None]:
     global _enabled
     before = _enabled
     _enabled = on
@@ -44,5 +48,5 @@ def enabled(on: bool = True) -> Iterator[None]:
         _enabled = before
 
 
-def can_run(states: Tensor) -> bool:
-    return _enabled and len(states) > 0
+def can_run(states: Tensor, experimental: bool = False) -> bool:
+    return (_enabled == "all" if experimental else bool(_enabled)) and len(states) > 0
