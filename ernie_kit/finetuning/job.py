@@ -176,7 +176,7 @@ class Finetuning(Job):
             hardware=self.hardware,
             batch_at=self._batches(rows, settings.batch_size, steps_per_epoch),
             validate=self._validation(),
-            weights=dict.fromkeys(self.task.loss_names, 1.0),
+            weights=self.task.loss_weights,
             rates=Rates(settings.lr, steps, settings.warmup),
             weight_decay=settings.weight_decay,
             clip=settings.clip,

@@ -25,6 +25,7 @@ from ernie_kit.model.featurizer import load_featurizer
 from ernie_kit.model.network import PARTS
 from ernie_kit.model.pretrained import Base, save_pretrained, save_tokenizer
 from ernie_kit.progress import log
+from ernie_kit.text.document import Document
 from ernie_kit.text.vocabulary import load_pretrained
 from kg.errors import InputError
 from kg.linking.scoring import Gold, GoldLink, score
@@ -83,6 +84,8 @@ class LinkTraining(Finetuning):
                 labelled.append(LabelledTerm(term, entities, document))
         if not any(example.entities for example in labelled):
             raise InputError(f"No training term of {self._files['train']} has exactly one known answer.")
+        texts = [example.text for example in self._examples]
+        self._sample = list(map(Document, texts if self.task.has_documents else ["; ".join(texts)]))
         log.info("Fitting the ranker on %s terms.", f"{len(labelled):,}")
         self._normalizer, contests = train(labelled, vocabulary)
         windows = (rows for _, rows in self.task.row_groups(self._examples, labelled=True))
@@ -105,7 +108,9 @@ class LinkTraining(Finetuning):
         else:
             save_pretrained(self.network, folder, without=PARTS)
             save_tokenizer(load_pretrained(self.base.name), self.network.shape, folder)
-        linker = save_trained_linker(folder, self._knowledge, self._normalizer, self.settings.runtime.device)
+        linker = save_trained_linker(
+            folder, self._knowledge, self._normalizer, self._sample, self.settings.runtime.device
+        )
         scores = score_answers(linker.normalizer, TermFile(self._scored, self.task.has_documents))
         if self.task.has_documents:
             scores |= _link_scores(linker, self._scored)

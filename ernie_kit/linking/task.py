@@ -26,7 +26,8 @@ TERMS = "terms"
 class LinkTask(Tag):
     """The `gold` of its examples is a list of `FileTerm`. Terms without documents have nothing to tag."""
 
-    loss_names: ClassVar = (TASK_HEAD, TERMS)
+    loss_weights: ClassVar = {TASK_HEAD: 1.0, TERMS: 0.1}
+    """The terms' loss has about ten times the tagger's gradient. At equal weights the tagger hardly learns."""
 
     def __init__(self, config: TaskConfig, featurizer: Featurizer, key: AnswerKey) -> None:
         super().__init__(config, featurizer)

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -11,12 +11,14 @@ from typing import Any, Self
 
 import numpy as np
 import safetensors.numpy
-from kg.entity_types import entity_types
 
 from ernie_kit.inference.model import Model
 from ernie_kit.linkers import write_kind
+from ernie_kit.linking.mention_spans import best_spans, word_tags
 from ernie_kit.linking.term_vectors import TermEncoder, load_encoder
 from ernie_kit.progress import log
+from ernie_kit.text.document import Span
+from kg.entity_types import entity_types
 from kg.errors import InputError
 from kg.linking.contract import Knowledge, Mention, Page
 from kg.linking.linker import EvidenceLinker
@@ -37,9 +39,9 @@ _FINDER = "finder"
 
 
 class TrainedLinker:
-    """It finds the mentions with its tagger, and then normalises each in its document.
+    """It finds the mentions with its tagger and the built-in linker, and normalises each in its document.
 
-    A model that was trained on terms alone has no tagger. The built-in linker then finds the mentions.
+    A model that was trained on terms alone has no tagger.
     """
 
     def __init__(self, folder: Path, device: str | None = None) -> None:
@@ -78,7 +80,7 @@ class TrainedLinker:
         if isinstance(pages, str):
             raise TypeError("`link` takes a list of texts.")
         texts = [page if isinstance(page, str) else page.text for page in pages]
-        spans = list(self._find_spans(texts))
+        spans = self._find_spans(texts)
         terms = [
             Term(text[start:end], text)
             for text, found in zip(texts, spans, strict=True)
@@ -120,22 +122,25 @@ class TrainedLinker:
         return model
 
     @cached_property
-    def _finder(self) -> EvidenceLinker | None:
-        return EvidenceLinker.load(self.folder / _FINDER) if (self.folder / _FINDER).exists() else None
+    def _finder(self) -> EvidenceLinker:
+        return EvidenceLinker.load(self.folder / _FINDER)
 
-    def _find_spans(self, texts: list[str]) -> Iterator[list[tuple[int, int]]]:
-        if self._finder:
-            for mentions in self._finder.link(texts):
-                yield [(mention.start, mention.end) for mention in mentions]
-        else:
-            for prediction in self._model.predict(texts):
-                yield [(span["start"], span["end"]) for span in prediction["spans"]]
+    def _find_spans(self, texts: list[str]) -> list[list[Span]]:
+        listed = [[(start, end) for start, end, _, _ in mentions] for mentions in self._finder.link(texts)]
+        if not self._model.is_tuned:
+            return listed
+        return [
+            best_spans(tags, spans) for tags, spans in zip(word_tags(self._model, texts), listed, strict=True)
+        ]
 
 
 def save_trained_linker(
-    model_folder: Path, knowledge: Knowledge, lexical: Normalizer, device: str | None
+    model_folder: Path, knowledge: Knowledge, lexical: Normalizer, sample: Sequence[Page], device: str | None
 ) -> TrainedLinker:
-    """Add the linker to a saved model. `lexical` is the trained normalizer, which has no vectors yet."""
+    """Add the linker to a saved model. `lexical` is the trained normalizer, which has no vectors yet.
+
+    `sample` is the training text, which shows the built-in linker how the names are written.
+    """
     assert lexical.memory and lexical.trained and lexical.trained.word_weights is not None
     folder = model_folder / "linker"
     folder.mkdir()
@@ -152,8 +157,7 @@ def save_trained_linker(
     safetensors.numpy.save_file(word_weights, folder / "words.safetensors")
     terms = {"names": knowledge.names, "types": _types(knowledge), "aliases": aliases}
     (folder / "terms.json").write_text(json.dumps(terms, ensure_ascii=False), "utf-8")
-    if not model.is_tuned:
-        _finder(knowledge, aliases).save(folder / _FINDER)
+    _finder(knowledge, aliases, sample).save(folder / _FINDER)
     manifest = {
         "model": model.base.fingerprint,
         "weights": {**lexical.trained.weights, **weights.TUNED_VECTORS},
@@ -172,11 +176,11 @@ def _types(knowledge: Knowledge) -> dict[str, Sequence[str]]:
     }
 
 
-def _finder(knowledge: Knowledge, aliases: Sequence[Alias]) -> EvidenceLinker:
+def _finder(knowledge: Knowledge, aliases: Sequence[Alias], sample: Sequence[Page]) -> EvidenceLinker:
     """The built-in linker, with the training terms as more names."""
     names = {entity: list(entity_names) for entity, entity_names in knowledge.names.items()}
     entities = list(names)
     for text, entity, _ in aliases:
         if entity != NO_MATCH:
             names[entities[entity]].append(text)
-    return EvidenceLinker.build(replace(knowledge, given_names=names))
+    return EvidenceLinker.build(replace(knowledge, given_names=names), sample)

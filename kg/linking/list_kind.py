@@ -1,5 +1,7 @@
 """Whether a list holds terms, such as `Headache`, or proper names, such as `Harbin`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kg.characters import has_chinese
@@ -30,7 +32,7 @@ def terminology_share(names: Names, spotted_names: list[str], usage: Usage) -> f
         # A long name is not written in lower case by chance, so it has two votes.
         for _ in range(2 if len(name) >= _LONG_NAME else 1)
     ]
-    own_votes = _own_votes([entity_names[0] for entity_names in studied(names)])
+    own_votes = _own_votes(studied(names))
     # Capitals in a list prove little, because many lists of terms have them.
     own_weight = min(sum(own_votes) + len(own_votes) / 20, _MOST_OWN_VOTES)
     cast = [vote for vote in votes if vote is not None]
@@ -39,12 +41,15 @@ def terminology_share(names: Names, spotted_names: list[str], usage: Usage) -> f
     return float(np.interp(share, (0.5, 0.65), (0, 1)))
 
 
-def _own_votes(main_names: list[str]) -> list[bool]:
-    """A vote for each name whose spelling shows whether it is a term.
+def _own_votes(entities: Sequence[Sequence[str]]) -> list[bool]:
+    """A vote for each main name whose spelling shows whether it is a term.
 
-    A Latin name votes for terms if the list writes its last word in lower case anywhere.
+    A Latin name votes for terms if the list writes its last word in lower case in any name or alias.
     """
-    lower_case_words = {word for name in main_names for word in name.split() if word.islower()}
+    main_names = [names[0] for names in entities]
+    lower_case_words = {
+        word for names in entities for name in names for word in name.split() if word.islower()
+    }
     votes = (
         _chinese_vote(name) if has_chinese(name) else uninverted(name).split()[-1].lower() in lower_case_words
         for name in main_names

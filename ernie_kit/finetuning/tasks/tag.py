@@ -124,16 +124,9 @@ class Tag(Task):
         return functional.cross_entropy(self.logits(network, states), labels, reduction="sum")
 
     def decode(self, windows: list[tuple[ExampleRow, Logits]]) -> Prediction:
-        """Where two windows overlap, each window tags the half of the overlap that is nearer to it."""
-        text = windows[0][0].text
+        text, logits = joined_logits(windows)
+        tags = logits.argmax(-1)
         outputs = self.outputs
-        assert text is not None
-        tags = np.zeros(len(text), dtype=np.int64)
-        previous_stop = 0
-        for row, logits in windows:
-            start = (row.window.start + previous_stop) // 2
-            tags[start : row.window.stop] = logits.argmax(-1)[start - row.window.start :]
-            previous_stop = row.window.stop
         words = np.flatnonzero(np.append(text.breaks, True))
         spans = []
         for first, last, label in chunks(outputs[tag] for tag in tags[words[:-1]].tolist()):
@@ -150,6 +143,19 @@ class Tag(Task):
             for span in prediction["spans"]
         }
         return metrics.exact_spans(gold, predicted)
+
+
+def joined_logits(windows: list[tuple[ExampleRow, Logits]]) -> tuple[TokenizedText, Logits]:
+    """Where two windows overlap, each window gives the half of the overlap that is nearer to it."""
+    first_row, first_logits = windows[0]
+    assert first_row.text is not None
+    joined = np.zeros((len(first_row.text), first_logits.shape[1]), np.float32)
+    previous_stop = 0
+    for row, logits in windows:
+        start = (row.window.start + previous_stop) // 2
+        joined[start : row.window.stop] = logits[start - row.window.start :]
+        previous_stop = row.window.stop
+    return first_row.text, joined
 
 
 def _from_tokens(record: Record) -> Example | None:

@@ -67,7 +67,7 @@ class Task(ABC):
     """The `transformers` head that the model is saved as, and that head's name for its linear layer."""
     parts: ClassVar[tuple[str, ...]] = ()
     """The network's built-in heads that the task uses."""
-    loss_names: ClassVar[tuple[str, ...]] = (TASK_HEAD,)
+    loss_weights: ClassVar[dict[str, float]] = {TASK_HEAD: 1.0}
     characters = False
     """Whether a word-level model is fed characters."""
     rate_factor = 1
