@@ -27,7 +27,7 @@ class LinkTask(Tag):
     """The `gold` of its examples is a list of `FileTerm`. Terms without documents have nothing to tag."""
 
     loss_weights: ClassVar = {TASK_HEAD: 1.0, TERMS: 0.1}
-    """The terms' loss has about ten times the tagger's gradient. At equal weights the tagger hardly learns."""
+    """The terms' loss has about ten times the tagger's gradient. At equal weights, the tagger is poor."""
 
     def __init__(self, config: TaskConfig, featurizer: Featurizer, key: AnswerKey) -> None:
         super().__init__(config, featurizer)

@@ -21,7 +21,7 @@ _TEXTS_AT_ONCE = 50_000
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5", "vi": "6", "vii": "7", "viii": "8", "ix": "9"}
 _ROMAN_NUMERAL = re.compile(rf"(?<![a-z])(?:{'|'.join(_ROMAN)})(?![a-z])")
-_ROMAN_SIGN = re.compile("[ⅰ-ⅸ]")
+_ROMAN_SIGN = re.compile("[Ⅰ-Ⅸⅰ-ⅸ]")
 _SPELLINGS = (
     (re.compile("[\u0300-\u036f]"), ""),
     (re.compile(r"'s\b"), ""),
@@ -86,10 +86,10 @@ def _bags(texts: Sequence[str]) -> Bags:
 def _plain_lines(texts: Sequence[str]) -> str:
     """The folded texts, with a line break before and after each."""
     lines = "\n".join(["", *(text.replace("\n", " ") for text in texts), ""])
+    lines = _ROMAN_SIGN.sub(lambda sign: f" {unicodedata.numeric(sign[0]):.0f} ", lines)
     lines = to_text(fold(to_codes(lines)))
     for pattern, replacement in _SPELLINGS:
         lines = pattern.sub(replacement, lines)
-    lines = _ROMAN_SIGN.sub(lambda sign: f" {unicodedata.numeric(sign[0]):.0f} ", lines)
     return _ROMAN_NUMERAL.sub(lambda numeral: _ROMAN[numeral[0]], lines)
 
 

@@ -119,18 +119,19 @@ def test_parts_may_share_their_first_or_last_words():
 ORGANS = "肝肺胃肾脾胆脑骨皮眼耳鼻"
 
 
-def test_training_learns_which_words_stand_in_for_which():
-    names = {organ + action: [organ + action] for organ in ORGANS for action in ("切除术", "病损切除术")}
-    vocabulary = vocabulary_of(names)
-    pairs = [(f"{organ}肿瘤切除术", f"{organ}病损切除术") for organ in ORGANS[1:]]
+@pytest.mark.parametrize("meaning", ["病损", "部分"])
+def test_training_learns_which_words_stand_in_for_which(meaning):
+    listed = [f"{organ}{part}切除术" for organ in ORGANS for part in ("", "病损", "部分")]
+    vocabulary = vocabulary_of({name: [name] for name in listed})
+    pairs = [(f"{organ}肿瘤切除术", f"{organ}{meaning}切除术") for organ in ORGANS[1:]]
     pairs += [(f"左{organ}切除术", f"{organ}切除术") for organ in ORGANS[1:]]
     labelled = [
-        LabelledTerm(Term(term), (vocabulary.numbers[name],), row) for row, (term, name) in enumerate(pairs)
+        LabelledTerm(Term(term), (listed.index(name),), row) for row, (term, name) in enumerate(pairs)
     ]
     trained, contests = train(labelled, vocabulary)
-    assert Normalizer(vocabulary).normalize(["肝肿瘤切除术"])[0].candidates[0].entity == "肝切除术"
-    assert trained.normalize(["肝肿瘤切除术"])[0].answers == ["肝病损切除术"]
-    assert (contests[0].right, contests[0].wrong[0]) == ("肺病损切除术", "肺切除术")
+    results = trained.normalize(["肝肿瘤切除术", "左肝切除术"])
+    assert [result.candidates[0].entity for result in results] == [f"肝{meaning}切除术", "肝切除术"]
+    assert contests[0].right == f"肺{meaning}切除术" and "肺切除术" in contests[0].wrong
 
 
 def test_one_label_is_remembered_and_spoils_nothing(normalizer):

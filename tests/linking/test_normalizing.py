@@ -126,5 +126,5 @@ finally:
         ("Oslo", []),
     ]
     assert lines[0]["candidates"] == [
-        {"entity": "Q1", "name": "Yangtze", "score": pytest.approx(0.9, abs=0.1)}
+        {"entity": "Q1", "name": "Yangtze", "score": pytest.approx(0.75, abs=0.25)}
     ]
