@@ -10,6 +10,7 @@ import ernie_kit
 from ernie_kit import InputError, sample
 from ernie_kit.engine.batches import Batch
 from ernie_kit.engine.optimizer import Rates
+from ernie_kit.model.pretrained import Base
 
 
 def test_the_run_folder_and_its_log(train):
@@ -93,7 +94,7 @@ def test_a_missing_or_random_head_trains_first_with_the_encoder_frozen(
     monkeypatch.setattr(torch.optim.AdamW, "step", record)
     run = train(base=make_base(kind), steps=20)
     assert said in caplog.text and run.recipe.training.head_steps == 2
-    assert trained[:2] == [9, 9] and min(trained[2:]) > 30
+    assert trained[:2] == [5, 5] and min(trained[2:]) > 30
 
 
 def test_a_trained_head_is_left_to_train_with_the_rest(train):
@@ -179,3 +180,14 @@ def test_the_gpus_fast_path_follows_the_cpus_plain_one(train):
     assert [record["loss"] for record in gpu.metrics] == pytest.approx(
         [r["loss"] for r in cpu.metrics], abs=0.05
     )
+
+
+def test_a_base_without_a_next_sentence_head_trains_it_only_when_asked(train, make_base):
+    base = make_base(transformers.BertForMaskedLM)
+    assert train("default", base=base).trained == ["mlm"]
+    asked = train("asked", base=base, **{"objectives.nsp": 1})
+    assert asked.trained == ["mlm", "nsp"]
+
+    # A started run keeps the objective, although the default would now leave it out.
+    shutil.rmtree(asked.model)
+    assert Base(str(train("asked", base=base).model)).has_next_sentence_head
