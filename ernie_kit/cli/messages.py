@@ -6,13 +6,11 @@ import io
 import logging
 import sys
 from collections.abc import Callable
-from typing import ParamSpec
 
 import typer
 
 from kg.errors import InputError
 
-Arguments = ParamSpec("Arguments")
 _PLAIN_SIGNS = {"⟦": "[[", "⟧": "]]", "⟨": "<", "⟩": ">", "·": "."}
 _PREFIX_AND_STYLE = {logging.WARNING: ("Warning: ", "yellow"), logging.ERROR: ("Error: ", "red")}
 

@@ -197,7 +197,6 @@ def import_model(
     names: options.Names = None,
     graph: options.OptionalGraph = None,
     titles: options.Titles = None,
-    linker: options.Linker = None,
     corpus: options.Corpus = None,
     encoding: options.Encoding = None,
     text_field: options.TextField = None,

@@ -41,9 +41,10 @@ def build_normalizer(
     from ernie_kit.linking.trained import TrainedLinker
 
     linker = load_linker(model, config.linker) if find_linker(model) else None
-    if isinstance(linker, TrainedLinker) and names in (None, linker.names):
-        return TrainedLinker(linker.folder, device).normalizer
     if isinstance(linker, TrainedLinker):
+        if names in (None, linker.names):
+            linker.device = device
+            return linker.normalizer
         log.warning("The model was trained with other names. Only its encoder is used, and not its aliases.")
     names = names or getattr(linker, "names", None)
     if not names:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ernie_kit.finetuning.examples import TEXT, Example, text_of
-from ernie_kit.finetuning.files.entities import END_KEYS, LABEL_KEYS, START_KEYS, TEXT_KEYS, first_value
+from ernie_kit.finetuning.files.entities import LABEL_KEYS, first_value, is_cblue, stated_span
 from ernie_kit.finetuning.files.offsets import StatedRow, StatedSpan, locate_spans
 from ernie_kit.finetuning.files.opening import open_task_file
 from ernie_kit.finetuning.files.options import FileOptions
@@ -166,22 +166,16 @@ def _documents(
 def _span(record: Record, mention: Any) -> StatedSpan:
     if not isinstance(mention, dict):
         raise record.error(f'{mention!r} is not a mention. Give {{"start": …, "end": …, "entity": …}}')
-    text = mention.get("entity") if _is_cblue(mention) else first_value(mention, TEXT_KEYS)
-    return StatedSpan.of(record, first_value(mention, START_KEYS), first_value(mention, END_KEYS), text)
+    return stated_span(record, mention)
 
 
 def _answers(mention: Mapping[str, Any], key: AnswerKey | None) -> tuple[Answer, ...] | None:
     """A mention has one answer. Any of its ids is right, including those in `also`."""
-    if not key or _is_cblue(mention) or mention.keys().isdisjoint(_ID_KEYS):
+    if not key or is_cblue(mention) or mention.keys().isdisjoint(_ID_KEYS):
         return None
     answers = key.answers([first_value(mention, _ID_KEYS), mention.get("also")])
     entities = tuple(dict.fromkeys(entity for answer in answers for entity in answer))
     return (entities,) if entities else ()
-
-
-def _is_cblue(mention: Mapping[str, Any]) -> bool:
-    """CBLUE keeps a mention's text under `entity`, where others keep an id."""
-    return "start_idx" in mention
 
 
 def _check_answers(path: Path, file: TermFile, names: Names) -> None:

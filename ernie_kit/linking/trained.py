@@ -18,7 +18,6 @@ from ernie_kit.linking.mention_spans import best_spans, word_tags
 from ernie_kit.linking.term_vectors import TermEncoder, load_encoder
 from ernie_kit.progress import log
 from ernie_kit.text.document import Span
-from kg.entity_types import entity_types
 from kg.errors import InputError
 from kg.linking.contract import Knowledge, Mention, Page
 from kg.linking.linker import EvidenceLinker
@@ -46,7 +45,7 @@ class TrainedLinker:
 
     def __init__(self, folder: Path, device: str | None = None) -> None:
         self.folder = folder.absolute()
-        self._device = device
+        self.device = device
         self._manifest = read_manifest(folder / "trained.json", VERSION, weights=dict, model=str)
         with reading(folder / "terms.json"):
             terms = json.loads((folder / "terms.json").read_bytes())
@@ -74,7 +73,7 @@ class TrainedLinker:
             )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.folder, self._device)
+        return type(self), (self.folder, self.device)
 
     def link(self, pages: Sequence[Page | str]) -> list[list[Mention]]:
         if isinstance(pages, str):
@@ -113,7 +112,7 @@ class TrainedLinker:
     @cached_property
     def _model(self) -> Model:
         own = self.folder / _ENCODER
-        model = load_encoder(own if own.exists() else self.folder.parent, self._device)
+        model = load_encoder(own if own.exists() else self.folder.parent, self.device)
         if model.base.fingerprint != self._manifest["model"]:
             raise InputError(
                 f"{self.folder} was trained with another encoder than {model.base.name}. "
@@ -155,9 +154,10 @@ def save_trained_linker(
     columns = np.flatnonzero(lexical.trained.word_weights)
     word_weights = {"columns": columns.astype(np.int32), "weights": lexical.trained.word_weights[columns]}
     safetensors.numpy.save_file(word_weights, folder / "words.safetensors")
-    terms = {"names": knowledge.names, "types": _types(knowledge), "aliases": aliases}
+    finder = _finder(knowledge, aliases, sample)
+    finder.save(folder / _FINDER)
+    terms = {"names": knowledge.names, "types": finder.types, "aliases": aliases}
     (folder / "terms.json").write_text(json.dumps(terms, ensure_ascii=False), "utf-8")
-    _finder(knowledge, aliases, sample).save(folder / _FINDER)
     manifest = {
         "model": model.base.fingerprint,
         "weights": {**lexical.trained.weights, **weights.TUNED_VECTORS},
@@ -165,15 +165,6 @@ def save_trained_linker(
     write_manifest(folder / "trained.json", VERSION, manifest)
     write_kind(folder, "trained")
     return TrainedLinker(folder, device)
-
-
-def _types(knowledge: Knowledge) -> dict[str, Sequence[str]]:
-    if not knowledge.graph:
-        return {}
-    table = entity_types(knowledge.graph, knowledge.names, knowledge.entities)
-    return {
-        entity: labels for number, entity in enumerate(knowledge.entities) if (labels := table.of(number))
-    }
 
 
 def _finder(knowledge: Knowledge, aliases: Sequence[Alias], sample: Sequence[Page]) -> EvidenceLinker:

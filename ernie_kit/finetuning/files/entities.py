@@ -43,11 +43,7 @@ def _entity(record: Record, item: Any) -> StatedEntity:
         case dict() if all(
             first_value(item, keys) not in (None, []) for keys in (START_KEYS, END_KEYS, LABEL_KEYS)
         ):
-            # CBLUE keeps the text under `entity`, where others keep an id.
-            stated_text = item.get("entity") if "start_idx" in item else first_value(item, TEXT_KEYS)
-            span = StatedSpan.of(
-                record, first_value(item, START_KEYS), first_value(item, END_KEYS), stated_text
-            )
+            span = stated_span(record, item)
             if span.text is None:
                 span = replace(span, text=_name_in_text(record, item, span))
             label = first_value(item, LABEL_KEYS)
@@ -56,6 +52,16 @@ def _entity(record: Record, item: Any) -> StatedEntity:
             name = str(label[0] if isinstance(label, list) else label)
             return StatedEntity(span, name, item.get("id"), tuple(item.get("concepts", ())))
     raise record.error(f'{item!r} is not an entity. Give {{"start": …, "end": …, "label": …}}')
+
+
+def stated_span(record: Record, item: Mapping[str, Any]) -> StatedSpan:
+    text = item.get("entity") if is_cblue(item) else first_value(item, TEXT_KEYS)
+    return StatedSpan.of(record, first_value(item, START_KEYS), first_value(item, END_KEYS), text)
+
+
+def is_cblue(item: Mapping[str, Any]) -> bool:
+    """CBLUE keeps a mention's text under `entity`, where others keep an id."""
+    return "start_idx" in item
 
 
 def _name_in_text(record: Record, item: Mapping[str, Any], span: StatedSpan) -> str | None:
